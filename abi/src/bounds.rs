@@ -1,0 +1,54 @@
+//! Every bound that the stages agree on. The law can tighten some; nothing can widen any.
+
+use std::time::Duration;
+
+const KIB: usize = 1 << 10;
+const MIB: usize = 1 << 20;
+
+/// The largest magnitude of one action, and the largest capacity. The smallest magnitude is 1.
+pub const MAGNITUDE_MAX: u64 = 1_000_000_000_000_000;
+/// The body of one HTTP request, be it one action or a batch.
+pub const REQUEST_BYTES_MAX: usize = 16 * MIB;
+/// The results of one HTTP request, together.
+pub const RESULT_BYTES_MAX: usize = 16 * MIB;
+/// The room that every action of a batch keeps for its result, whatever the earlier ones took.
+pub const RESULT_BYTES_MIN: usize = 8 * KIB;
+/// The decoded payload of a `frame` action.
+pub const PAYLOAD_BYTES_MAX: usize = 64 * KIB;
+/// Arrays and objects nested in one request.
+pub const JSON_DEPTH_MAX: usize = 64;
+/// Requests in one `POST /actions`.
+pub const BATCH_REQUESTS_MAX: usize = 1024;
+/// Agents in one law.
+pub const AGENTS_MAX: usize = 4096;
+/// Domains in one law.
+pub const DOMAINS_MAX: usize = 1024;
+/// The name of an agent or a domain.
+pub const NAME_BYTES_MAX: usize = 64;
+/// The text of a law.
+pub const LAW_BYTES_MAX: usize = 64 * MIB;
+/// The value of the `Pawl-Turn` header.
+pub const TURN_BYTES_MAX: usize = 128;
+/// The summary in a frame's record. A longer one is cut.
+pub const SUMMARY_BYTES_MAX: usize = 1024;
+/// The label that a record carries to the refusal log. A longer one is cut.
+pub const LABEL_BYTES: usize = 128;
+/// Records between admission and reply. It bounds every link's queue, and the forfeits of one crash.
+pub const IN_FLIGHT_MAX: usize = 8192;
+/// One agent's share of [`IN_FLIGHT_MAX`].
+pub const AGENT_IN_FLIGHT_MAX: usize = 1024;
+/// The recent requests that `quantified_entropy` looks at.
+pub const ENTROPY_WINDOW: usize = 64;
+/// How long one effect may take.
+pub const EFFECT_TIME_MAX: Duration = Duration::from_secs(30);
+
+const _: () = assert!(BATCH_REQUESTS_MAX <= AGENT_IN_FLIGHT_MAX, "a whole batch is admitted at once");
+const _: () = assert!(AGENT_IN_FLIGHT_MAX < IN_FLIGHT_MAX, "one agent leaves room for the others");
+const _: () = assert!(BATCH_REQUESTS_MAX * RESULT_BYTES_MIN <= RESULT_BYTES_MAX);
+const _: () = assert!(MAGNITUDE_MAX.checked_mul(2 * IN_FLIGHT_MAX as u64).is_some(), "sums in flight fit a u64");
+
+/// Whether `name` can name an agent or a domain: `[A-Za-z0-9_-]`, 1 to [`NAME_BYTES_MAX`] long.
+pub fn is_name(name: &str) -> bool {
+    (1..=NAME_BYTES_MAX).contains(&name.len())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'-')
+}

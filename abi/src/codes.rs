@@ -1,0 +1,84 @@
+//! Small enumerations that cross links and rest on disk as numbers. A number is never reused.
+
+/// Declares an enumeration with its stored number and its public name.
+macro_rules! coded {
+    ($(#[$meta:meta])* $type:ident { $($(#[$doc:meta])* $variant:ident = $code:literal, $name:literal;)* }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[repr(u32)]
+        pub enum $type { $($(#[$doc])* $variant = $code,)* }
+
+        impl $type {
+            /// Every variant.
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            /// The stored number.
+            pub const fn code(self) -> u32 {
+                self as u32
+            }
+
+            /// The variant stored as `code`, if there is one.
+            pub const fn from_code(code: u32) -> Option<Self> {
+                match code { $($code => Some(Self::$variant),)* _ => None }
+            }
+
+            /// The name that operators and auditors see.
+            pub const fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name,)* }
+            }
+        }
+    };
+}
+pub(crate) use coded;
+
+coded! {
+    /// Why a request was refused. It goes to the refusal log, and no reply type can hold it.
+    Reason {
+        /// No token was given, and no agent has the caller's user.
+        UnknownAgent = 1, "unknown_agent";
+        /// The `Authorization` header names no agent.
+        BadToken = 2, "bad_token";
+        /// Not a request: bad HTTP, JSON, route, operation or arguments.
+        Malformed = 3, "malformed";
+        /// A body, batch or payload past its bound.
+        Oversized = 4, "oversized";
+        /// The law has no such domain.
+        UnknownDomain = 5, "unknown_domain";
+        /// The agent's `domains` do not list the domain.
+        NotGranted = 6, "not_granted";
+        /// The magnitude is 0, or above the domain's `max_magnitude` or the constant bound.
+        Magnitude = 7, "magnitude";
+        /// The path leaves the domain's root.
+        OutsideRoot = 8, "outside_root";
+        /// The path is hidden.
+        Hidden = 9, "hidden";
+        /// The path is protected, and the operation would change it.
+        Protected = 10, "protected";
+        /// The operation changes files, and the domain lacks `write = true`.
+        ReadOnly = 11, "read_only";
+        /// The membrane's signal for this agent is invalid.
+        InvalidSignal = 12, "invalid_signal";
+        /// The account has fewer units left than the action costs.
+        Capacity = 13, "capacity";
+        /// The account has used all its `actions`.
+        Actions = 14, "actions";
+        /// The action would pass the domain's own `capacity`.
+        DomainCapacity = 15, "domain_capacity";
+        /// The agent has used a domain that closes this one.
+        Closed = 16, "closed";
+    }
+}
+
+coded! {
+    /// How an authorized action ended.
+    Status {
+        /// It was performed.
+        Done = 1, "done";
+        /// The world said no, as for a missing file.
+        Failed = 2, "failed";
+        /// It met something out of scope that only the actuator could see, and the agent got the one fixed error.
+        Withheld = 3, "withheld";
+        /// It passed its deadline, and may or may not have happened.
+        TimedOut = 4, "timed_out";
+    }
+}

@@ -1,0 +1,3 @@
+//! The Pawl stage that logs and performs frames.
+
+pub mod effect;

@@ -1,0 +1,1 @@
+//! Reads and verifies Pawl's logs.

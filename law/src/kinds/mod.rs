@@ -1,0 +1,3 @@
+//! The kinds of domain.
+
+pub mod files;

@@ -1,0 +1,1 @@
+//! The Pawl stage that emits frames.

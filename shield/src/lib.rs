@@ -1,0 +1,1 @@
+//! The Pawl stage that keeps the ledger.

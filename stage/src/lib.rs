@@ -1,0 +1,1 @@
+//! What Pawl's processes share: links, the journal and confinement.
