@@ -9,9 +9,9 @@ const MIB: usize = 1 << 20;
 pub const MAGNITUDE_MAX: u64 = 1_000_000_000_000_000;
 /// The body of one HTTP request, be it one action or a batch.
 pub const REQUEST_BYTES_MAX: usize = 16 * MIB;
-/// The results of one HTTP request, together.
+/// The results of one HTTP request, together. The actions of a batch share it equally.
 pub const RESULT_BYTES_MAX: usize = 16 * MIB;
-/// The room that every action of a batch keeps for its result, whatever the earlier ones took.
+/// No action has less room than this for its result, however large its batch.
 pub const RESULT_BYTES_MIN: usize = 8 * KIB;
 /// The decoded payload of a `frame` action.
 pub const PAYLOAD_BYTES_MAX: usize = 64 * KIB;
@@ -33,6 +33,8 @@ pub const TURN_BYTES_MAX: usize = 128;
 pub const SUMMARY_BYTES_MAX: usize = 1024;
 /// The label that a record carries to the refusal log. A longer one is cut.
 pub const LABEL_BYTES: usize = 128;
+/// The sealed form of a law, which holds its text as well.
+pub const SEALED_LAW_BYTES_MAX: usize = 4 * LAW_BYTES_MAX;
 /// Records between admission and reply. It bounds every link's queue, and the forfeits of one crash.
 pub const IN_FLIGHT_MAX: usize = 8192;
 /// One agent's share of [`IN_FLIGHT_MAX`].

@@ -29,7 +29,6 @@ macro_rules! coded {
         }
     };
 }
-pub(crate) use coded;
 
 coded! {
     /// Why a request was refused. It goes to the refusal log, and no reply type can hold it.

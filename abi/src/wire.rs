@@ -1,0 +1,323 @@
+//! The records that cross the links between stages, and the order in which each link permits them.
+
+use crate::bounds::{LABEL_BYTES, REQUEST_BYTES_MAX, RESULT_BYTES_MAX, TURN_BYTES_MAX};
+use crate::item::{Fixed, Shape, records};
+use crate::stamp::Stamp;
+use crate::{Digest, DomainSet, End, Reason, Signal};
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+/// The version of this protocol. All five stages must speak the same one.
+pub const VERSION: u64 = 1;
+/// The agent number of a caller that the law does not know.
+pub const NO_AGENT: u32 = u32::MAX;
+/// The domain id of a request that names no domain of the law.
+pub const NO_DOMAIN: u64 = 0;
+/// The `denial` of an admitted request.
+pub const ALLOW: u32 = 0;
+
+/// What the gate says of a request. Every stamp covers it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub struct Claim {
+    /// The domain, or [`NO_DOMAIN`].
+    pub domain_id: u64,
+    /// The price in units.
+    pub magnitude: u64,
+    /// Of the request's raw bytes.
+    pub digest: Digest,
+    /// The agent's number, or [`NO_AGENT`].
+    pub agent: u32,
+    /// [`ALLOW`], or the code of the gate's [`Reason`] to deny.
+    pub denial: u32,
+}
+
+impl Claim {
+    /// Why the gate denied the request, if it did. Doubt is DENY, so an unknown code counts.
+    pub fn denied(&self) -> Option<Reason> {
+        (self.denial != ALLOW).then(|| Reason::from_code(self.denial).unwrap_or(Reason::Malformed))
+    }
+}
+
+/// A few words for the refusal log, padded with zeros. No stage interprets them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub struct Label([u8; LABEL_BYTES]);
+
+impl Label {
+    /// As much of `text` as fits, cut between characters.
+    pub fn new(text: &str) -> Self {
+        let mut label = [0; LABEL_BYTES];
+        let kept = text.split_at(text.floor_char_boundary(LABEL_BYTES)).0;
+        label.split_at_mut(kept.len()).0.copy_from_slice(kept.as_bytes());
+        Self(label)
+    }
+
+    /// The text. An agent chose it, so escape it before showing it.
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.0).trim_end_matches('\0').to_owned()
+    }
+}
+
+/// One request, as the gate describes it to the stages that never see its bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub struct Record {
+    /// The gate's handle for the request while it is in flight.
+    pub ticket: u64,
+    /// What it asks for.
+    pub claim: Claim,
+    /// For the refusal log.
+    pub label: Label,
+}
+
+/// What the shield knows of an account when it makes an [`Offer`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub struct Standing {
+    /// 0 if the request fits, else the code of the [`Reason`] that names the limit.
+    pub shortfall: u64,
+    /// What is left under that limit.
+    pub left: u64,
+    /// A domain whose use closed this one under an earlier law, or [`NO_DOMAIN`].
+    pub closed_earlier_by: u64,
+    /// The domains that the agent has used.
+    pub used: DomainSet,
+}
+
+records! {
+    /// Goes round once, from the actuator back to it, before anyone is served.
+    1 => Hello {
+        /// The actuator's [`VERSION`].
+        version: u64,
+        /// The digest of the law that the actuator holds.
+        law: Digest,
+        /// Fresh for this start.
+        nonce: [u8; 32],
+        /// Where the frame log ends.
+        log: End,
+        /// Where the ledger ends. The shield fills it in.
+        ledger: End,
+        /// The stamps of the stages that it has passed.
+        stamp: Stamp,
+    }
+    /// Precedes the `Hello`, one for each agent: what the membrane needs for the first signal.
+    2 => Balance {
+        /// The agent's number.
+        agent: u64,
+        /// From the frame log: the magnitude of its frames in this term.
+        flow: u64,
+        /// From the ledger.
+        units_left: u64,
+    }
+    /// Precedes the `Hello`: the membrane's first signal for an agent.
+    3 => FirstSignal {
+        /// The agent's number.
+        agent: u64,
+        /// Its signal.
+        signal: Signal,
+    }
+    /// Precedes the `Hello`: a debit that a crash kept from the frame log.
+    4 => Forfeit {
+        /// Its number.
+        engagement: u64,
+        /// What was debited.
+        claim: Claim,
+        /// The shield's stamp.
+        stamp: Stamp,
+    }
+    /// The frame log has recorded this start, so the ledger may too.
+    5 => Begin {}
+    /// Goes round once nothing is in flight, for an orderly stop.
+    6 => Close {}
+
+    /// A request, admitted or not.
+    10 => Request {
+        /// The request.
+        record: Record,
+        /// The gate's stamp, if it was admitted.
+        stamp: Stamp,
+    }
+    /// A request with its account's standing. Nothing is debited yet.
+    11 => Offer {
+        /// The request.
+        record: Record,
+        /// The account.
+        standing: Standing,
+    }
+    /// The oldest unanswered offer is an action: debit it.
+    12 => Accept {
+        /// The offer's ticket.
+        ticket: u64,
+    }
+    /// The oldest unanswered offer is not an action.
+    13 => Decline {
+        /// The offer's ticket.
+        ticket: u64,
+    }
+    /// An action whose debit is on disk.
+    14 => Engaged {
+        /// The gate's ticket.
+        ticket: u64,
+        /// Its place among all debits, from 1.
+        engagement: u64,
+        /// What was debited.
+        claim: Claim,
+        /// What the account has left after it.
+        units_left: u64,
+        /// The shield's stamp on the way to the composer, the composer's after it.
+        stamp: Stamp,
+    }
+    /// A request that is not an action, and why. It stops at the membrane.
+    15 => Refusal {
+        /// The request.
+        record: Record,
+        /// The code of the [`Reason`].
+        reason: u64,
+        /// What was left under a limit, or the id of the domain that closed this one.
+        detail: u64,
+    }
+    /// AUTHORIZED or IMPOSSIBLE. It has no room for a reason.
+    16 => Verdict {
+        /// The gate's ticket.
+        ticket: u64,
+        /// The engagement number if a frame was emitted, else 0.
+        engagement: u64,
+        /// The agent's signal.
+        signal: Signal,
+    }
+    /// The bytes behind a frame. The tail is the `Pawl-Turn` header, then the request.
+    17, tail = TURN_BYTES_MAX + REQUEST_BYTES_MAX => Parcel {
+        /// The gate's ticket.
+        ticket: u64,
+        /// From the verdict.
+        engagement: u64,
+        /// What the gate stamped.
+        claim: Claim,
+        /// Parcels of one series are performed one after another. It is unique to an HTTP request.
+        series: u64,
+        /// How many requests came in that HTTP request. They share its room for results.
+        series_requests: u32,
+        /// How much of the tail is the `Pawl-Turn` header.
+        turn_bytes: u32,
+    }
+    /// The world's answer. The tail is the reply's `result`, as JSON.
+    18, tail = RESULT_BYTES_MAX => Outcome {
+        /// The gate's ticket.
+        ticket: u64,
+        /// The frame's effect id.
+        effect_id: [u8; 16],
+    }
+}
+
+/// How far one direction of a link has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    /// The `Hello` has not passed.
+    New,
+    /// The `Hello` has passed, and `Begin` has not.
+    Greeted,
+    /// Actions may pass.
+    Ready,
+    /// Nothing may pass.
+    Closed,
+}
+
+/// The records that a receiver permits: in this phase, this kind, which leads to that phase. Any other is fatal.
+pub type Protocol = &'static [(Phase, Shape, Phase)];
+
+use Phase::{Closed, Greeted, New, Ready};
+
+/// What the shield takes from the gate.
+pub const GATE_TO_SHIELD: Protocol = &[
+    (New, Balance::SHAPE, New),
+    (New, Hello::SHAPE, Greeted),
+    (Greeted, Begin::SHAPE, Ready),
+    (Ready, Request::SHAPE, Ready),
+    (Ready, Close::SHAPE, Closed),
+];
+/// What the composer takes from the shield.
+pub const SHIELD_TO_COMPOSER: Protocol = &[
+    (New, Balance::SHAPE, New),
+    (New, Forfeit::SHAPE, New),
+    (New, Hello::SHAPE, Ready),
+    (Ready, Offer::SHAPE, Ready),
+    (Ready, Engaged::SHAPE, Ready),
+    (Ready, Close::SHAPE, Closed),
+];
+/// What the shield takes from the composer. No `Hello` comes this way, and an answer needs an offer.
+pub const COMPOSER_TO_SHIELD: Protocol = &[(New, Accept::SHAPE, New), (New, Decline::SHAPE, New)];
+/// What the membrane takes from the composer.
+pub const COMPOSER_TO_MEMBRANE: Protocol = &[
+    (New, Balance::SHAPE, New),
+    (New, Forfeit::SHAPE, New),
+    (New, Hello::SHAPE, Ready),
+    (Ready, Engaged::SHAPE, Ready),
+    (Ready, Refusal::SHAPE, Ready),
+    (Ready, Close::SHAPE, Closed),
+];
+/// What the gate takes from the membrane.
+pub const MEMBRANE_TO_GATE: Protocol = &[
+    (New, FirstSignal::SHAPE, New),
+    (New, Forfeit::SHAPE, New),
+    (New, Hello::SHAPE, Ready),
+    (Ready, Verdict::SHAPE, Ready),
+    (Ready, Close::SHAPE, Closed),
+];
+/// What the actuator takes from the gate.
+pub const GATE_TO_ACTUATOR: Protocol = &[
+    (New, Forfeit::SHAPE, New),
+    (New, Hello::SHAPE, Ready),
+    (Ready, Parcel::SHAPE, Ready),
+    (Ready, Close::SHAPE, Closed),
+];
+/// What the gate takes from the actuator.
+pub const ACTUATOR_TO_GATE: Protocol = &[
+    (New, Balance::SHAPE, New),
+    (New, Hello::SHAPE, Greeted),
+    (Greeted, Begin::SHAPE, Ready),
+    (Ready, Outcome::SHAPE, Ready),
+    (Ready, Close::SHAPE, Closed),
+];
+/// The way back along a link that runs one way.
+pub const NOTHING: Protocol = &[];
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn records_have_the_sizes_in_the_spec() {
+        let shapes = [
+            (Hello::SHAPE, 1, 120),
+            (Balance::SHAPE, 2, 24),
+            (FirstSignal::SHAPE, 3, 40),
+            (Forfeit::SHAPE, 4, 80),
+            (Begin::SHAPE, 5, 0),
+            (Close::SHAPE, 6, 0),
+            (Request::SHAPE, 10, 208),
+            (Offer::SHAPE, 11, 344),
+            (Accept::SHAPE, 12, 8),
+            (Decline::SHAPE, 13, 8),
+            (Engaged::SHAPE, 14, 96),
+            (Refusal::SHAPE, 15, 208),
+            (Verdict::SHAPE, 16, 48),
+            (Parcel::SHAPE, 17, 88),
+            (Outcome::SHAPE, 18, 24),
+        ];
+        for (shape, kind, bytes) in shapes {
+            assert_eq!((shape.kind, shape.fixed_bytes), (kind, bytes), "{}", shape.name);
+        }
+    }
+
+    #[test]
+    fn the_three_inner_stages_take_only_fixed_size_records() {
+        for protocol in [GATE_TO_SHIELD, SHIELD_TO_COMPOSER, COMPOSER_TO_SHIELD, COMPOSER_TO_MEMBRANE] {
+            assert!(protocol.iter().all(|(_, shape, _)| shape.tail_bytes_max == 0));
+        }
+    }
+
+    #[test]
+    fn a_long_label_is_cut_between_characters() {
+        assert_eq!(Label::new(&"€".repeat(100)).text(), "€".repeat(LABEL_BYTES / 3));
+    }
+}
