@@ -120,6 +120,15 @@ records! {
         /// Its digest, which also names the file.
         digest: Digest,
     }
+    /// A frame and a parcel that the actuator would not perform, before it stopped. The tail says why.
+    126, tail = SUMMARY_BYTES_MAX => Mismatch {
+        /// The frame, or zeros if none came.
+        frame: [u8; Frame::BYTES],
+        /// The engagement number that the parcel gave.
+        engagement: u64,
+        /// What the parcel claimed.
+        claim: Claim,
+    }
 }
 
 /// What a [`Checkpoint`] signs: its own batch's number and time, and the hash of the batch before.
@@ -152,6 +161,7 @@ pub enum LogEntry<'a> {
     Forfeit(Debit),
     Checkpoint(Checkpoint),
     SetAside(SetAside),
+    Mismatch(Mismatch, &'a str),
     Clean,
 }
 
@@ -175,6 +185,7 @@ impl<'a> LogEntry<'a> {
             .or_else(|| item.get().map(Self::Started))
             .or_else(|| item.get().map(Self::Forfeit))
             .or_else(|| item.get().map(Self::SetAside))
+            .or_else(|| item.with_tail().and_then(|(what, why)| Some(Self::Mismatch(what, str::from_utf8(why).ok()?))))
             .or_else(|| item.get().map(|Clean {}| Self::Clean))
     }
 }
@@ -277,6 +288,7 @@ mod tests {
             (LoggedOutcome::SHAPE, 123, 48),
             (Checkpoint::SHAPE, 124, 64),
             (SetAside::SHAPE, 125, 40),
+            (Mismatch::SHAPE, 126, 96),
         ];
         for (shape, kind, bytes) in shapes {
             assert_eq!((shape.kind, shape.fixed_bytes), (kind, bytes), "{}", shape.name);

@@ -63,6 +63,18 @@ pub fn put<T: Fixed>(buffer: &mut Vec<u8>, fixed: &T, tail: &[&[u8]]) {
     tail.iter().for_each(|part| buffer.extend_from_slice(part));
 }
 
+/// One record with no tail, by itself.
+pub fn encode<T: Fixed>(fixed: &T) -> Vec<u8> {
+    let mut buffer = Vec::new();
+    put(&mut buffer, fixed, &[]);
+    buffer
+}
+
+/// The whole records that `bytes` start with.
+pub fn items(mut bytes: &[u8]) -> impl Iterator<Item = Item<'_>> {
+    std::iter::from_fn(move || Item::take(&mut bytes))
+}
+
 /// The kind and length that `bytes` start with.
 pub fn prefix(bytes: &[u8]) -> Option<(u32, usize)> {
     <[u32; 2]>::read_from_prefix(bytes).ok().map(|([kind, length], _)| (kind, length as usize))
@@ -84,6 +96,12 @@ impl<'a> Item<'a> {
         let (body, rest) = bytes.get(PREFIX_BYTES..)?.split_at_checked(length)?;
         *bytes = rest;
         Some(Self { kind, body })
+    }
+
+    /// Appends the record as it came.
+    pub fn pass_on(&self, buffer: &mut Vec<u8>) {
+        buffer.extend_from_slice([self.kind, self.body.len() as u32].as_bytes());
+        buffer.extend_from_slice(self.body);
     }
 
     /// The fixed part and the tail, if this is a well-formed `T`.

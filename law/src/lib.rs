@@ -1,10 +1,31 @@
-//! Pawl's law, and what a request means under it.
+//! Pawl's law, and what a request means under it: parse, price, scope. No I/O.
+//!
+//! [`draft`] turns `law.toml` into a [`Sealed`] law. [`Law`] is a sealed law made ready for look-ups.
 
+#![forbid(unsafe_code)]
+
+mod changes;
 mod denial;
+mod draft;
+mod history;
 pub mod kinds;
+mod law;
+mod request;
 mod root;
+mod sealed;
+mod succession;
+mod tally;
+#[cfg(any(test, feature = "testing"))]
+pub mod testing;
 mod tool;
 
+pub use changes::{Change, changes};
 pub use denial::Denial;
+pub use draft::{Amendment, Host, LawError, Renewal, draft};
+pub use history::History;
+pub use law::Law;
+pub use request::{Action, Denied, split_batch};
 pub use root::Root;
+pub use sealed::{Account, Agent, Closing, Domain, Identity, Lines, Sealed, UnreadableLaw};
+pub use tally::{AgentTally, Tally};
 pub use tool::Tool;

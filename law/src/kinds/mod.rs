@@ -1,3 +1,163 @@
-//! The kinds of domain.
+//! The kinds of domain. Each has a module that parses its table, and prices and scopes its requests.
 
 pub mod files;
+pub mod frame;
+
+use crate::draft::table::{Table, suggestion};
+use crate::{Agent, Change, Denial, Host, LawError, Root, Tool};
+use files::FilesDomain;
+use frame::FrameDomain;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use std::borrow::Cow;
+use std::path::PathBuf;
+
+/// What an action in a domain does, with the settings of that kind.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    /// The effect is the synced record.
+    Frame(FrameDomain),
+    /// Operations on files beneath a root.
+    Files(FilesDomain),
+}
+
+/// What the actuator is to do.
+#[derive(Debug)]
+pub enum Effect {
+    /// Keep this payload in the log.
+    Frame(Vec<u8>),
+    /// Perform this operation.
+    Files(files::Op),
+}
+
+impl Effect {
+    /// A few words for the logs. They hold no file content.
+    pub fn summary(&self) -> Cow<'static, str> {
+        match self {
+            Self::Frame(payload) => frame::summary(payload),
+            Self::Files(op) => op.summary().into(),
+        }
+    }
+
+    /// What the frame log keeps besides the summary.
+    pub fn payload(&self) -> &[u8] {
+        match self {
+            Self::Frame(payload) => payload,
+            Self::Files(_) => &[],
+        }
+    }
+}
+
+/// The top-level fields of a request. Unknown and repeated ones are errors.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Fields<'a> {
+    #[serde(borrow)]
+    pub domain: Cow<'a, str>,
+    pub magnitude: Option<u64>,
+    pub payload: Option<String>,
+    pub op: Option<String>,
+    #[serde(borrow)]
+    pub args: Option<&'a RawValue>,
+}
+
+const KINDS: [(&str, &[&str]); 2] = [("frame", FrameDomain::KEYS), ("files", FilesDomain::KEYS)];
+
+impl Kind {
+    /// Reads a domain's table, which may also hold `common_keys`.
+    pub(crate) fn parse(table: &Table<'_>, common_keys: &[&str], host: &dyn Host) -> Result<Self, LawError> {
+        let name = table.text("kind")?;
+        let kinds = KINDS.iter().filter(|(kind, _)| name.is_none_or(|name| name == *kind));
+        let keys: Vec<_> = common_keys.iter().chain(kinds.flat_map(|(_, keys)| *keys)).copied().collect();
+        let choices = KINDS.map(|(kind, _)| format!("kind = {kind:?}")).join(" or ");
+        match name {
+            Some("frame") => table.allow_only(&keys).and_then(|()| FrameDomain::parse(table, host)).map(Self::Frame),
+            Some("files") => table.allow_only(&keys).and_then(|()| FilesDomain::parse(table, host)).map(Self::Files),
+            Some(other) => {
+                let fix = suggestion(other, KINDS.map(|(kind, _)| kind)).unwrap_or(format!("; write {choices}"));
+                Err(table.error("kind", format!("unknown kind {other:?}{fix}")))
+            }
+            None => table.allow_only(&keys).and(Err(table.error("kind", format!("this domain needs {choices}")))),
+        }
+    }
+
+    /// The price and the effect of a request of `request_bytes`.
+    pub(crate) fn interpret(
+        &self,
+        fields: &Fields<'_>,
+        request_bytes: usize,
+        agent: &Agent,
+    ) -> Result<(u64, Effect), Denial> {
+        match self {
+            Self::Frame(domain) => domain.interpret(fields),
+            Self::Files(domain) => domain.interpret(fields, request_bytes, agent),
+        }
+    }
+
+    /// How these settings differ from `old`.
+    pub(crate) fn changes_from(&self, old: &Self) -> Vec<Change> {
+        match (self, old) {
+            (Self::Frame(new), Self::Frame(old)) => new.changes_from(old),
+            (Self::Files(new), Self::Files(old)) => new.changes_from(old),
+            _ => vec![Change::widening(format!("kind was {}, is now {}", old.name(), self.name()))],
+        }
+    }
+
+    /// Its name in `law.toml`.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Frame(_) => "frame",
+            Self::Files(_) => "files",
+        }
+    }
+
+    /// The operations that it offers.
+    pub fn tools(&self) -> Vec<Tool> {
+        match self {
+            Self::Frame(_) => vec![frame::tool()],
+            Self::Files(domain) => files::tools(domain.write),
+        }
+    }
+
+    /// The folder in which it works for every agent.
+    pub fn fixed_root(&self) -> Option<&Root> {
+        match self {
+            Self::Frame(_) => None,
+            Self::Files(domain) => domain.root.as_ref(),
+        }
+    }
+
+    /// Whether it works in each agent's own workspace.
+    pub fn uses_workspace(&self) -> bool {
+        matches!(self, Self::Files(domain) if domain.root.is_none())
+    }
+
+    /// The folder in which it works for `agent`.
+    pub fn root<'a>(&'a self, agent: &'a Agent) -> Option<&'a Root> {
+        if self.uses_workspace() { agent.workspace.as_ref() } else { self.fixed_root() }
+    }
+
+    /// Whether it can change what is in its folder.
+    pub fn writes(&self) -> bool {
+        matches!(self, Self::Files(domain) if domain.write)
+    }
+
+    /// Whether logging an action is all there is to do.
+    pub fn is_record_only(&self) -> bool {
+        matches!(self, Self::Frame(domain) if domain.forward.is_none())
+    }
+
+    /// The socket that it connects to.
+    pub fn socket(&self) -> Option<&PathBuf> {
+        match self {
+            Self::Frame(domain) => domain.forward.as_ref(),
+            Self::Files(_) => None,
+        }
+    }
+}
+
+/// Lets domains with the same settings share what is compiled from them.
+pub(crate) fn share_compiled_parts<'a>(kinds: impl Iterator<Item = &'a mut Kind>) {
+    FilesDomain::share_rules(kinds.filter_map(|kind| if let Kind::Files(domain) = kind { Some(domain) } else { None }));
+}

@@ -5,6 +5,7 @@
 mod args;
 mod cursor;
 mod defaults;
+mod domain;
 mod interpret;
 mod op;
 mod path;
@@ -16,6 +17,7 @@ mod tools;
 
 pub use cursor::Cursor;
 pub use defaults::{DEFAULT_HIDE, DEFAULT_PROTECT};
+pub use domain::FilesDomain;
 pub use interpret::{Scope, interpret};
 pub use op::{MATCHES_DEFAULT, MATCHES_MAX, Op, Query, Span};
 pub use path::{PATH_BYTES_MAX, PATH_DEPTH_MAX};

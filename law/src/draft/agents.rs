@@ -1,0 +1,106 @@
+//! The `[agent.NAME]` tables.
+
+use super::domains::Positions;
+use super::table::{LawError, Table};
+use super::{folder, place};
+use crate::{Account, Agent, Amendment, Host, Identity, Renewal, Sealed};
+use foldhash::HashMap;
+use pawl_abi::bounds::MAGNITUDE_MAX;
+use std::path::Path;
+
+/// Adds the agents to `law`, whose domains are in place, and opens or carries over their accounts.
+pub(super) fn add(
+    law: &mut Sealed,
+    top: &Table<'_>,
+    tables: &[(&str, Table<'_>)],
+    positions: &Positions<'_>,
+    amendment: &Amendment<'_>,
+    host: &mut dyn Host,
+) -> Result<(), LawError> {
+    let workspace_root = top.text("workspace_root")?.map(Path::new);
+    let numbers: HashMap<_, _> = law.accounts.iter().map(|account| account.name.clone()).zip(0..).collect();
+    let mut names_by_identity = HashMap::default();
+    for (name, table) in tables {
+        table.allow_only(&["uid", "user", "capacity", "actions", "domains", "workspace"])?;
+        let number = numbers.get(*name).copied().unwrap_or(law.accounts.len() as u32);
+        let renewal = amendment.renewals.iter().find(|renewal| renewal.agent == *name);
+        let account = account(name, table, law.account(number), renewal)?;
+        match law.accounts.get_mut(number as usize) {
+            Some(old) => *old = account,
+            None => law.accounts.push(account),
+        }
+
+        let sealed_identity = amendment.previous.and_then(|previous| previous.agent(number)).map(|old| old.identity);
+        let identity = identity(name, table, sealed_identity, host)?;
+        if let Some(other) = names_by_identity.insert(identity, name) {
+            let message = format!("the agent {other} already has this user; leave out `uid` and `user` to get a token");
+            return Err(LawError::new(table.lines().of("uid").max(table.lines().of("user")), message));
+        }
+        let workspace = match (folder(table, "workspace", host)?, workspace_root) {
+            (None, Some(root)) => Some(place(top, "workspace_root", &root.join(name), host)?),
+            (named, _) => named,
+        };
+        let domains = positions.listed(table, "domains")?;
+        let agent = Agent { number, identity, workspace, domains, lines: table.lines() };
+        if let Some(domain) =
+            law.grants(&agent).find(|domain| agent.workspace.is_none() && domain.kind.uses_workspace())
+        {
+            return Err(table.error(
+                "domains",
+                format!(
+                    "the domain {} works in the agent's workspace, and {name} has none; \
+                 set `workspace` here, or `workspace_root` at the top of the law",
+                    domain.name
+                ),
+            ));
+        }
+        law.agents.push(agent);
+    }
+    match amendment.renewals.iter().find(|renewal| tables.iter().all(|(name, _)| *name != renewal.agent)) {
+        Some(Renewal { agent, .. }) => Err(LawError::new(1, format!("there is no agent {agent:?} to renew; add it"))),
+        None => Ok(()),
+    }
+}
+
+fn account(
+    name: &str,
+    table: &Table<'_>,
+    old: Option<&Account>,
+    renewal: Option<&Renewal>,
+) -> Result<Account, LawError> {
+    let missing =
+        || table.error("capacity", format!("the agent {name} needs a budget; add a line such as capacity = 1000"));
+    let capacity = table.number("capacity", 0..=MAGNITUDE_MAX)?.ok_or_else(missing)?;
+    let actions = table.number("actions", 0..=MAGNITUDE_MAX)?;
+    let risen = |key: &str, was: u64| {
+        table.error(key, format!(
+            "`{key}` cannot rise within a term; write {key} = {was} or less, or open a new term with `pawl renew {name}`"
+        ))
+    };
+    let (term, reopened) = match (old, renewal) {
+        (None, _) => (1, 1),
+        (Some(old), Some(renewal)) => (old.term + 1, if renewal.reopen { old.term + 1 } else { old.reopened }),
+        (Some(old), None) => match old.actions {
+            _ if capacity > old.capacity => return Err(risen("capacity", old.capacity)),
+            Some(was) if actions.is_none_or(|actions| actions > was) => return Err(risen("actions", was)),
+            _ => (old.term, old.reopened),
+        },
+    };
+    Ok(Account { name: name.to_owned(), term, reopened, capacity, actions })
+}
+
+fn identity(
+    name: &str,
+    table: &Table<'_>,
+    sealed: Option<Identity>,
+    host: &mut dyn Host,
+) -> Result<Identity, LawError> {
+    match (table.number("uid", 0..=u64::from(u32::MAX - 1))?, table.text("user")?) {
+        (Some(_), Some(_)) => Err(table.error("user", "an agent has `uid` or `user`, not both; remove one")),
+        (Some(uid), None) => Ok(Identity::Uid(uid as u32)),
+        (None, Some(user)) => host.uid_of(user).map(Identity::Uid).ok_or_else(|| {
+            table.error("user", format!("this machine has no user {user:?}; create it, or give a number as `uid`"))
+        }),
+        (None, None) => host.token_identity(name, sealed).map_err(|why| table.error("", why)),
+    }
+}

@@ -1,0 +1,93 @@
+//! From the text of `law.toml` to a sealed law.
+
+mod agents;
+mod domains;
+mod paths;
+mod reach;
+pub(crate) mod table;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use paths::{folder, place};
+pub use table::LawError;
+
+use crate::{Identity, Law, Root, Sealed};
+use pawl_abi::bounds::{AGENTS_MAX, DOMAINS_MAX, LAW_BYTES_MAX};
+use std::path::Path;
+use table::{LineEnds, Table};
+use toml::de::DeTable;
+
+/// What drafting needs to know of the machine.
+pub trait Host {
+    /// The deployment's home, with every link resolved.
+    fn home(&self) -> &Path;
+    /// The id of the user with this name.
+    fn uid_of(&self, user: &str) -> Option<u32>;
+    /// Where `path` leads, though its last parts may not exist yet. A relative path starts at the home.
+    fn resolve(&self, path: &Path) -> Result<Root, String>;
+    /// Whether a folder is there.
+    fn is_folder(&self, path: &Path) -> bool;
+    /// The identity of an agent known by token: `sealed` if its token is still on file, else a new one.
+    fn token_identity(&mut self, agent: &str, sealed: Option<Identity>) -> Result<Identity, String>;
+}
+
+/// Where a new law stands in its deployment's history.
+pub struct Amendment<'a> {
+    /// The deployment's public key.
+    pub deployment: [u8; 32],
+    /// The law that it replaces.
+    pub previous: Option<&'a Law>,
+    /// The accounts that start their next term.
+    pub renewals: &'a [Renewal],
+}
+
+/// The operator's order to open an agent's next term.
+#[derive(Clone, Debug)]
+pub struct Renewal {
+    /// The agent's name.
+    pub agent: String,
+    /// Whether to lift its closings too.
+    pub reopen: bool,
+}
+
+/// Checks `source`, the bytes of `law.toml`, and gives the law that it states. It changes nothing.
+pub fn draft(source: &[u8], amendment: &Amendment<'_>, host: &mut dyn Host) -> Result<Sealed, LawError> {
+    if source.len() > LAW_BYTES_MAX {
+        return Err(LawError::new(1, format!("the law is larger than {} MiB; shorten it", LAW_BYTES_MAX >> 20)));
+    }
+    let ends = LineEnds::new(source);
+    let text = str::from_utf8(source).map_err(|error| {
+        LawError::new(
+            ends.line_at(error.valid_up_to()),
+            "this is not UTF-8 text; save the file with the UTF-8 encoding",
+        )
+    })?;
+    let document = DeTable::parse(text).map_err(|error| syntax_error(&error, text, &ends))?;
+    let top = Table::top(document.get_ref(), &ends);
+    top.allow_only(&["workspace_root", "agent", "domain"])?;
+    let (agent_tables, domain_tables) =
+        (top.named_tables("agent", AGENTS_MAX)?, top.named_tables("domain", DOMAINS_MAX)?);
+
+    let previous = amendment.previous;
+    let mut law = Sealed {
+        deployment: amendment.deployment,
+        serial: previous.map_or(1, |previous| previous.serial + 1),
+        accounts: previous.map(|previous| previous.accounts.clone()).unwrap_or_default(),
+        agents: Vec::new(),
+        domains: Vec::new(),
+        domain_ids: previous.map(|previous| previous.domain_ids.clone()).unwrap_or_default(),
+        closings: Vec::new(),
+        source: text.to_owned(),
+    };
+    let positions = domains::add(&mut law, &domain_tables, previous, host)?;
+    agents::add(&mut law, &top, &agent_tables, &positions, amendment, host)?;
+    reach::check(&law)?;
+    Ok(law)
+}
+
+/// The parser's complaint, with the text that it points at, since word processors put in look-alikes.
+fn syntax_error(error: &toml::de::Error, text: &str, ends: &LineEnds) -> LawError {
+    let line = ends.line_at(error.span().map_or(0, |span| span.start));
+    let found: String = text.lines().nth(line - 1).unwrap_or_default().trim().chars().take(80).collect();
+    LawError::new(line, format!("this is not TOML: {}, in {found:?}", error.message().trim_end()))
+}

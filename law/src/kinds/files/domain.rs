@@ -1,0 +1,125 @@
+//! The settings of a `files` domain, and the price of its requests.
+
+use super::{DEFAULT_HIDE, DEFAULT_PROTECT, Rules, Scope, interpret};
+use crate::draft::{folder, table::Table};
+use crate::kinds::{Effect, Fields};
+use crate::{Agent, Change, Denial, Host, LawError, Root};
+use foldhash::HashMap;
+use pawl_abi::{Reason, bounds::MAGNITUDE_MAX};
+use serde::{Deserialize, Serialize};
+use std::sync::{Arc, OnceLock};
+
+/// The settings of a `files` domain.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct FilesDomain {
+    /// Where it works, if not in each agent's workspace.
+    pub root: Option<Root>,
+    /// Whether it may change anything.
+    pub write: bool,
+    /// The price of an action.
+    pub cost: u64,
+    /// Added for each KiB of the request, rounded up.
+    pub cost_per_kib: u64,
+    /// The defaults as they were at sealing, then the law's own patterns.
+    pub hide: Vec<String>,
+    /// Likewise.
+    pub protect: Vec<String>,
+    #[serde(skip)]
+    rules: LazyRules,
+}
+
+/// Compiled at first use, so that the stages that never match a path never pay for it.
+#[derive(Clone, Debug, Default)]
+struct LazyRules(Arc<OnceLock<Result<Rules, String>>>);
+
+impl PartialEq for LazyRules {
+    fn eq(&self, _: &Self) -> bool {
+        true // They follow from `hide` and `protect`.
+    }
+}
+
+impl FilesDomain {
+    pub(crate) const KEYS: &[&str] = &["root", "write", "cost", "cost_per_kib", "hide", "protect"];
+
+    pub(crate) fn parse(table: &Table<'_>, host: &dyn Host) -> Result<Self, LawError> {
+        let domain = Self {
+            root: folder(table, "root", host)?,
+            write: table.flag("write")?.unwrap_or(false),
+            cost: table.number("cost", 1..=MAGNITUDE_MAX)?.unwrap_or(1),
+            cost_per_kib: table.number("cost_per_kib", 0..=MAGNITUDE_MAX)?.unwrap_or(0),
+            hide: patterns(table, "hide", DEFAULT_HIDE)?,
+            protect: patterns(table, "protect", DEFAULT_PROTECT)?,
+            rules: LazyRules::default(),
+        };
+        if domain.hide.len() + domain.protect.len() > DEFAULT_HIDE.len() + DEFAULT_PROTECT.len() {
+            domain.rules().map_err(|why| table.error("hide", format!("{why}; use fewer or simpler patterns")))?;
+        }
+        Ok(domain)
+    }
+
+    /// What is hidden and protected.
+    pub fn rules(&self) -> Result<&Rules, &String> {
+        self.rules.0.get_or_init(|| Rules::new(&self.hide, &self.protect)).as_ref()
+    }
+
+    pub(crate) fn share_rules<'a>(domains: impl Iterator<Item = &'a mut Self>) {
+        let mut shared = HashMap::<_, LazyRules>::default();
+        for Self { hide, protect, rules, .. } in domains {
+            *rules = shared.entry((&*hide, &*protect)).or_default().clone();
+        }
+    }
+
+    pub(crate) fn interpret(
+        &self,
+        fields: &Fields<'_>,
+        request_bytes: usize,
+        agent: &Agent,
+    ) -> Result<(u64, Effect), Denial> {
+        let (Some(op), None, None) = (&fields.op, fields.magnitude, &fields.payload) else {
+            return Err(Denial::new(Reason::Malformed, "a files domain takes `op` and `args`"));
+        };
+        let root = self.root.as_ref().or(agent.workspace.as_ref());
+        let root = root.ok_or_else(|| Denial::new(Reason::OutsideRoot, "the agent has no workspace"))?;
+        let rules = self.rules().map_err(|why| Denial::new(Reason::Hidden, why))?;
+        let op = interpret(op, fields.args.map_or("{}", |args| args.get()), &Scope { root, rules, write: self.write })?;
+        let by_size = self.cost_per_kib.saturating_mul(request_bytes.div_ceil(1024) as u64);
+        Ok((self.cost.saturating_add(by_size), Effect::Files(op)))
+    }
+
+    pub(crate) fn changes_from(&self, old: &Self) -> Vec<Change> {
+        let settings = [
+            Change::of_root("root", old.root.as_ref(), self.root.as_ref()),
+            Change::of("write", old.write, self.write, self.write),
+            Change::of("cost", old.cost, self.cost, self.cost < old.cost),
+            Change::of("cost_per_kib", old.cost_per_kib, self.cost_per_kib, self.cost_per_kib < old.cost_per_kib),
+        ];
+        let lists =
+            [pattern_changes("hide", &old.hide, &self.hide), pattern_changes("protect", &old.protect, &self.protect)];
+        settings.into_iter().flatten().chain(lists.into_iter().flatten()).collect()
+    }
+}
+
+fn patterns(table: &Table<'_>, key: &str, defaults: &[&str]) -> Result<Vec<String>, LawError> {
+    let own = table.texts(key)?;
+    for &(line, pattern) in &own {
+        Rules::check_pattern(pattern).map_err(|why| LawError::new(line, format!("{pattern:?} in `{key}`: {why}")))?;
+    }
+    Ok(defaults.iter().copied().chain(own.into_iter().map(|(_, pattern)| pattern)).map(str::to_owned).collect())
+}
+
+/// A pattern that starts with `!` lifts earlier ones, so adding it widens, and so may a new order.
+fn pattern_changes(key: &str, old: &[String], new: &[String]) -> Vec<Change> {
+    let only_in = |these: &[String], those: &[String], verb: &str, lifts_widen: bool| {
+        let change = |pattern: &String| Change {
+            widens: pattern.starts_with('!') == lifts_widen,
+            text: format!("{key} {verb} {pattern:?}"),
+        };
+        these.iter().filter(|pattern| !those.contains(pattern)).map(change).collect::<Vec<_>>()
+    };
+    let mut changes = [only_in(new, old, "adds", true), only_in(old, new, "drops", false)].concat();
+    if !old.iter().filter(|pattern| new.contains(pattern)).eq(new.iter().filter(|pattern| old.contains(pattern))) {
+        changes.push(Change::widening(format!("{key} has its patterns in another order")));
+    }
+    changes
+}

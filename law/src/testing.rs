@@ -1,0 +1,54 @@
+//! Laws for tests, drafted against an imaginary host on which every folder exists.
+
+#![expect(clippy::unwrap_used, reason = "only tests call this")]
+
+use crate::{Amendment, Host, Identity, Law, LawError, Renewal, Root, draft};
+use std::path::{Path, PathBuf};
+
+/// Its home is `/home/pawl`, its one user is `alice`, and an agent's token is its name.
+/// `/link` and `/opt/link` lead to `/srv`.
+pub struct ImaginaryHost;
+
+impl Host for ImaginaryHost {
+    fn home(&self) -> &Path {
+        Path::new("/home/pawl")
+    }
+
+    fn uid_of(&self, user: &str) -> Option<u32> {
+        (user == "alice").then_some(1000)
+    }
+
+    fn resolve(&self, path: &Path) -> Result<Root, String> {
+        let written = self.home().join(path);
+        let path = ["/link", "/opt/link"].iter().find_map(|link| written.strip_prefix(link).ok());
+        let path = path.map_or(written.clone(), |rest| PathBuf::from("/srv").join(rest));
+        Ok(Root { path, written })
+    }
+
+    fn is_folder(&self, path: &Path) -> bool {
+        !path.ends_with("missing")
+    }
+
+    fn token_identity(&mut self, agent: &str, _sealed: Option<Identity>) -> Result<Identity, String> {
+        Ok(Identity::of_token(agent.as_bytes()))
+    }
+}
+
+/// The first law of a deployment, or why `source` is none.
+pub fn try_law(source: &[u8]) -> Result<Law, LawError> {
+    seal(source, &Amendment { deployment: [7; 32], previous: None, renewals: &[] })
+}
+
+/// The first law of a deployment.
+pub fn law(source: &str) -> Law {
+    try_law(source.as_bytes()).unwrap()
+}
+
+/// The law after `previous`.
+pub fn amend(previous: &Law, source: &str, renewals: &[Renewal]) -> Result<Law, LawError> {
+    seal(source.as_bytes(), &Amendment { deployment: previous.deployment, previous: Some(previous), renewals })
+}
+
+fn seal(source: &[u8], amendment: &Amendment<'_>) -> Result<Law, LawError> {
+    Ok(Law::decode(draft(source, amendment, &mut ImaginaryHost)?.encode().unwrap()).unwrap())
+}
