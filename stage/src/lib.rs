@@ -1,1 +1,16 @@
-//! What Pawl's processes share: links, the journal and confinement.
+//! What Pawl's processes share: the home, links, the durable journal and confinement.
+
+pub mod async_link;
+pub mod confine;
+mod fault;
+mod home;
+mod inbox;
+pub mod journal;
+pub mod link;
+mod process;
+pub mod socket;
+
+pub use fault::{Fault, OrFault};
+pub use home::{Home, Socket, Stage};
+pub use inbox::Inbox;
+pub use process::{Setting, announce_ready, now_us, raise_descriptor_limit, run};

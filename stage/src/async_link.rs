@@ -1,0 +1,69 @@
+//! Links for the stages that use `tokio`. A pending write never stops a read.
+
+use crate::{Fault, Inbox, OrFault};
+use pawl_abi::wire::Protocol;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::UnixStream;
+
+/// An outbox that grew past this for a large record is let go once it is empty.
+const OUTBOX_KEPT_BYTES: usize = 1 << 20;
+
+/// A connection to another stage, with a queue each way.
+pub struct AsyncLink {
+    socket: UnixStream,
+    /// What has arrived.
+    pub inbox: Inbox,
+    /// What is to be sent. Only append to it.
+    pub outbox: Vec<u8>,
+    sent: usize,
+}
+
+impl AsyncLink {
+    /// A link on which the peer may send what `protocol` lists. Call it within a runtime.
+    pub fn new(socket: std::os::unix::net::UnixStream, protocol: Protocol) -> Result<Self, Fault> {
+        let socket = socket.set_nonblocking(true).and_then(|()| UnixStream::from_std(socket));
+        Ok(Self {
+            socket: socket.or_passing("cannot set up a link")?,
+            inbox: Inbox::new(protocol),
+            outbox: Vec::new(),
+            sent: 0,
+        })
+    }
+
+    /// Sends the outbox.
+    pub fn poll_flush(&mut self, context: &mut Context<'_>) -> Poll<Result<(), Fault>> {
+        while self.sent < self.outbox.len() {
+            // Under steady load the outbox may never be empty, so drop what has gone.
+            if self.sent > self.outbox.len() / 2 {
+                self.outbox.drain(..std::mem::take(&mut self.sent));
+            }
+            let unsent = self.outbox.split_at(self.sent).1;
+            self.sent +=
+                ready!(Pin::new(&mut self.socket).poll_write(context, unsent)).map_err(|_| Fault::LinkBroken)?;
+        }
+        self.sent = 0;
+        self.outbox.clear();
+        self.outbox.shrink_to(OUTBOX_KEPT_BYTES);
+        Poll::Ready(Ok(()))
+    }
+
+    /// Sends what it can, and is ready when more has arrived. Take every whole record from the inbox first.
+    pub fn poll_exchange(&mut self, context: &mut Context<'_>) -> Poll<Result<(), Fault>> {
+        let _ = self.poll_flush(context)?;
+        let mut space = ReadBuf::new(self.inbox.space());
+        let read = ready!(Pin::new(&mut self.socket).poll_read(context, &mut space)).map(|()| space.filled().len());
+        Poll::Ready(self.inbox.filled(read))
+    }
+
+    /// [`AsyncLink::poll_exchange`], as a future that may be dropped.
+    pub async fn exchange(&mut self) -> Result<(), Fault> {
+        std::future::poll_fn(|context| self.poll_exchange(context)).await
+    }
+
+    /// [`AsyncLink::poll_flush`], as a future that may be dropped.
+    pub async fn flush(&mut self) -> Result<(), Fault> {
+        std::future::poll_fn(|context| self.poll_flush(context)).await
+    }
+}

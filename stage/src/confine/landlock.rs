@@ -1,0 +1,43 @@
+//! Which files a stage can open.
+
+use super::Access;
+use landlock::{
+    ABI, Access as _, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, PathBeneath, Ruleset, RulesetAttr,
+    RulesetCreatedAttr, RulesetError, Scope, make_bitflags,
+};
+use std::os::fd::AsFd;
+
+/// What Pawl relies on. Seccomp covers what it leaves open: truncation, modes, signals and sockets.
+const REQUIRED: ABI = ABI::V2;
+/// Used as a second barrier where the kernel has it.
+const WELCOME: ABI = ABI::V6;
+
+fn rights(access: Access) -> BitFlags<AccessFs> {
+    let read = make_bitflags!(AccessFs::{ReadFile | ReadDir});
+    let keep = read | make_bitflags!(AccessFs::{WriteFile | Truncate | MakeReg | RemoveFile});
+    match access {
+        Access::Read => read,
+        Access::Keep => keep,
+        // Renaming a link, FIFO or socket counts as making one.
+        Access::Change => {
+            keep | make_bitflags!(AccessFs::{MakeDir | RemoveDir | Refer | MakeSym | MakeFifo | MakeSock})
+        }
+    }
+}
+
+pub(super) fn restrict(folders: Vec<(Box<dyn AsFd>, Access)>) -> Result<(), RulesetError> {
+    Ruleset::default()
+        .set_compatibility(CompatLevel::HardRequirement)
+        .handle_access(AccessFs::from_all(REQUIRED))?
+        .set_compatibility(CompatLevel::BestEffort)
+        .handle_access(AccessFs::from_all(WELCOME))?
+        .handle_access(AccessNet::from_all(WELCOME))?
+        .scope(Scope::from_all(WELCOME))?
+        .create()?
+        .add_rules(
+            folders.into_iter().map(|(folder, access)| Ok::<_, RulesetError>(PathBeneath::new(folder, rights(access)))),
+        )?
+        .set_compatibility(CompatLevel::HardRequirement)
+        .restrict_self()
+        .map(drop)
+}
