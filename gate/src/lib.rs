@@ -1,1 +1,20 @@
-//! The Pawl stage that admits requests.
+//! The gate: only a well-formed, in-bounds request from a known agent is admitted. Doubt is DENY.
+//!
+//! `API_SURFACE_AUDIT.md` lists every public item, and why it cannot widen a bound.
+
+#![forbid(unsafe_code)]
+
+mod admit;
+mod connection;
+mod connections;
+mod core;
+mod identity;
+mod pipeline;
+mod quota;
+mod reply;
+mod request;
+mod routes;
+mod shell;
+mod tools;
+
+pub use shell::{policy, serve};

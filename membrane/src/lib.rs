@@ -1,1 +1,10 @@
-//! The Pawl stage that emits frames.
+//! The membrane: one frame for AUTHORIZED, nothing for IMPOSSIBLE. No reason crosses it.
+
+#![forbid(unsafe_code)]
+
+mod conduct;
+mod core;
+mod refusal_log;
+mod shell;
+
+pub use shell::{policy, serve};

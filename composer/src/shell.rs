@@ -1,0 +1,34 @@
+//! The composer's process: two links, and no file.
+
+use crate::core::Core;
+use pawl_abi::wire::{NOTHING, SHIELD_TO_COMPOSER};
+use pawl_stage::confine::{Confined, Policy, confine, syscalls};
+use pawl_stage::link::{Link, exchange, linger};
+use pawl_stage::socket::{Awaited, join};
+use pawl_stage::{Fault, Home, Setting, Socket, announce_ready};
+
+/// All that the composer can do once it is confined.
+pub fn policy() -> Policy {
+    Policy::calling(&[syscalls::PROCESS, syscalls::SOCKETS, syscalls::POLL])
+}
+
+/// Runs the composer until an orderly stop or a fault.
+pub fn serve(home: &Home, setting: Setting) -> Result<(), Fault> {
+    let membrane = Link::new(join(home, Socket::Membrane)?, NOTHING)?;
+    let shield = Awaited::listen(home, Socket::Composer)?;
+    announce_ready()?;
+    let shield = Link::new(shield.accept()?, SHIELD_TO_COMPOSER)?;
+    work(&confine(policy())?, Core::new(setting), shield, membrane)
+}
+
+fn work(_: &Confined, mut core: Core, mut shield: Link, mut membrane: Link) -> Result<(), Fault> {
+    while !shield.inbox.is_closed() {
+        exchange([&mut membrane, &mut shield])?;
+        membrane.inbox.take()?;
+        while let Some(item) = shield.inbox.take()? {
+            core.take(item, &mut shield.outbox, &mut membrane.outbox)?;
+        }
+    }
+    linger([&mut membrane, &mut shield]);
+    Ok(())
+}

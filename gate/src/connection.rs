@@ -1,0 +1,127 @@
+//! One agent connection: HTTP/1.1 by `hyper`, with its own error replies turned into the one IMPOSSIBLE.
+
+use crate::connections::{Entry, Step};
+use crate::quota::Permits;
+use crate::reply::IMPOSSIBLE;
+use crate::routes::{self, Unanswered};
+use crate::shell::Gate;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use std::cell::Cell;
+use std::error::Error;
+use std::io::{self, IoSlice};
+use std::pin::Pin;
+use std::rc::Rc;
+use std::task::{Context, Poll, ready};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
+use tokio::net::UnixStream;
+
+/// The request line and headers of one request, and one read of a body.
+const HEAD_BYTES_MAX: usize = 64 << 10;
+
+pub(crate) struct Connection {
+    pub gate: &'static Gate,
+    pub uid: u32,
+    pub entry: Rc<Entry>,
+    /// What the reply that is being written still holds.
+    pub reply_permits: Cell<Permits>,
+}
+
+impl Connection {
+    pub fn enter(&self, step: Step) {
+        self.gate.connections.enter(&self.entry, step);
+    }
+
+    /// Serves the connection to its end.
+    pub async fn serve(self, mut stream: UnixStream) {
+        let served = http1::Builder::new()
+            .auto_date_header(false)
+            .half_close(true)
+            .header_read_timeout(None)
+            .max_buf_size(HEAD_BYTES_MAX)
+            .writev(true)
+            .serve_connection(
+                TokioIo::new(Watched { stream: &mut stream, connection: &self }),
+                service_fn(|request| routes::answer(&self, request)),
+            )
+            .await;
+        let garbled = served.err().and_then(|error| match error.source().and_then(|source| source.downcast_ref()) {
+            Some(Unanswered::Garbled(why)) => Some(why.clone()),
+            _ => error.is_parse().then(|| error.to_string()),
+        });
+        if let Some(why) = garbled {
+            let _ = self.refuse_garbled(&mut stream, &why).await;
+        }
+        self.gate.connections.close(&self.entry);
+    }
+
+    /// Answers what is not HTTP with the very bytes of any other refusal.
+    async fn refuse_garbled(&self, stream: &mut UnixStream, why: &str) -> io::Result<()> {
+        routes::refuse_garbled(self, why).await.map_err(io::Error::other)?;
+        let length = IMPOSSIBLE.len();
+        let reply = format!(
+            "HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: {length}\r\n\r\n{IMPOSSIBLE}"
+        );
+        stream.write_all(reply.as_bytes()).await?;
+        stream.shutdown().await?;
+        // A client that is still writing must get to read its reply.
+        self.enter(Step::Reading);
+        tokio::io::copy(stream, &mut tokio::io::sink()).await.map(drop)
+    }
+}
+
+/// The stream as `hyper` sees it. It notes when a request starts and a reply ends, and drops `hyper`'s own 4xx.
+struct Watched<'a> {
+    stream: &'a mut UnixStream,
+    connection: &'a Connection,
+}
+
+impl AsyncRead for Watched<'_> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        let read = ready!(Pin::new(&mut *self.stream).poll_read(context, buffer));
+        if matches!(self.connection.entry.step(), Step::New | Step::Idle) {
+            self.connection.enter(Step::Reading);
+        }
+        Poll::Ready(read)
+    }
+}
+
+impl AsyncWrite for Watched<'_> {
+    fn poll_write(self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        self.poll_write_vectored(context, &[IoSlice::new(bytes)])
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        parts: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        match parts.first() {
+            Some(head) if self.connection.entry.step() != Step::Writing && head.starts_with(b"HTTP/1.1 4") => {
+                Poll::Ready(Ok(head.len()))
+            }
+            _ => Pin::new(&mut *self.stream).poll_write_vectored(context, parts),
+        }
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        if self.connection.entry.step() == Step::Writing {
+            self.connection.reply_permits.take();
+            self.connection.enter(Step::Idle);
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+}

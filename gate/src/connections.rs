@@ -1,0 +1,244 @@
+//! The open connections: how many each owner may have, and how long each may take over each step.
+//!
+//! A connection that passes a bound is closed in silence. Unless it was in flight, nothing has been debited.
+
+use foldhash::HashMap;
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::time::Duration;
+use tokio::sync::Notify;
+use tokio::task::AbortHandle;
+
+/// Connections in all, if the limit on open files allows.
+pub(crate) const CONNECTIONS_MAX: usize = 8192;
+/// Connections of one agent, or of one user before they name an agent.
+const OWNER_CONNECTIONS_MAX: usize = 1024;
+/// To send a request's head, and again to send its body.
+const READ_SECONDS_MAX: u64 = 10;
+/// To wait for the agent's share of the gate.
+const HOLD_SECONDS_MAX: u64 = 60;
+/// To take a reply.
+const WRITE_SECONDS_MAX: u64 = 30;
+
+/// What a connection is doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Step {
+    /// Accepted, and it has sent nothing yet.
+    New,
+    /// Between requests. It may stay so until its place is needed.
+    Idle,
+    Reading,
+    Held,
+    InFlight,
+    Writing,
+}
+
+impl Step {
+    fn seconds_max(self) -> Option<u64> {
+        match self {
+            Self::New | Self::Idle | Self::InFlight => None,
+            Self::Reading => Some(READ_SECONDS_MAX),
+            Self::Held => Some(HOLD_SECONDS_MAX),
+            Self::Writing => Some(WRITE_SECONDS_MAX),
+        }
+    }
+}
+
+/// Whom a connection counts against.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Owner {
+    User(u32),
+    Agent(u32),
+}
+
+pub(crate) struct Entry {
+    id: u64,
+    owner: Cell<Owner>,
+    step: Cell<Step>,
+    /// The tick at which the step began.
+    since: Cell<u64>,
+    /// Rises with every step of any connection, so the least is the longest unused.
+    order: Cell<u64>,
+}
+
+impl Entry {
+    pub fn step(&self) -> Step {
+        self.step.get()
+    }
+}
+
+#[derive(Default)]
+struct Table {
+    open: HashMap<u64, (Rc<Entry>, AbortHandle)>,
+    counts: HashMap<Owner, usize>,
+}
+
+pub(crate) struct Connections {
+    table: RefCell<Table>,
+    most: usize,
+    order: Cell<u64>,
+    /// Seconds, counted only while some step is being timed.
+    tick: Cell<u64>,
+    is_timing: Cell<bool>,
+    timing_starts: Notify,
+}
+
+impl Table {
+    fn count(&mut self, owner: Owner, change: isize) -> usize {
+        let count = self.counts.remove(&owner).unwrap_or(0).saturating_add_signed(change);
+        self.counts.extend((count > 0).then_some((owner, count)));
+        count
+    }
+
+    fn close(&mut self, id: u64) {
+        if let Some((entry, task)) = self.open.remove(&id) {
+            self.count(entry.owner.get(), -1);
+            task.abort();
+        }
+    }
+
+    /// Closes the connection that `owner` will miss least.
+    fn evict(&mut self, owner: Owner) {
+        let own = self.open.values().map(|(entry, _)| entry).filter(|entry| entry.owner.get() == owner);
+        let worth = |entry: &&Rc<Entry>| {
+            (entry.step() == Step::InFlight, entry.step().seconds_max().is_some(), entry.order.get())
+        };
+        if let Some(id) = own.min_by_key(worth).map(|entry| entry.id) {
+            self.close(id);
+        }
+    }
+
+    fn count_against(&mut self, owner: Owner) {
+        if self.count(owner, 1) > OWNER_CONNECTIONS_MAX {
+            self.evict(owner);
+        }
+    }
+}
+
+impl Connections {
+    pub fn new(most: usize) -> Self {
+        let (table, order, tick, is_timing, timing_starts) = Default::default();
+        Self { table, most, order, tick, is_timing, timing_starts }
+    }
+
+    /// Adds a connection, for which `spawn` starts the task. At the bound, the owner with the most loses one.
+    pub fn open(&self, uid: u32, spawn: impl FnOnce(Rc<Entry>) -> AbortHandle) {
+        let (mut table, id, owner) = (self.table.borrow_mut(), self.next_order(), Owner::User(uid));
+        if table.open.len() >= self.most
+            && let Some((&greediest, _)) = table.counts.iter().max_by_key(|(_, count)| **count)
+        {
+            table.evict(greediest);
+        }
+        table.count_against(owner);
+        let entry =
+            Rc::new(Entry { id, owner: owner.into(), step: Step::New.into(), since: 0.into(), order: id.into() });
+        table.open.insert(id, (entry.clone(), spawn(entry)));
+    }
+
+    pub fn close(&self, entry: &Entry) {
+        self.table.borrow_mut().close(entry.id);
+    }
+
+    /// Counts the connection against the agent that it has turned out to be.
+    pub fn assign(&self, entry: &Entry, agent: u32) {
+        let (mut table, owner) = (self.table.borrow_mut(), Owner::Agent(agent));
+        if entry.owner.get() != owner && table.open.contains_key(&entry.id) {
+            table.count_against(owner);
+            table.count(entry.owner.replace(owner), -1);
+        }
+    }
+
+    pub fn enter(&self, entry: &Entry, step: Step) {
+        entry.step.set(step);
+        entry.since.set(self.tick.get());
+        entry.order.set(self.next_order());
+        if step.seconds_max().is_some() && !self.is_timing.replace(true) {
+            self.timing_starts.notify_one();
+        }
+    }
+
+    fn next_order(&self) -> u64 {
+        self.order.replace(self.order.get() + 1)
+    }
+
+    pub fn any(&self, test: impl Fn(Step) -> bool) -> bool {
+        self.table.borrow().open.values().any(|(entry, _)| test(entry.step()))
+    }
+
+    /// Closes connections that overstay a step. It sleeps while no step is timed.
+    pub async fn enforce_deadlines(&self) {
+        loop {
+            self.timing_starts.notified().await;
+            while self.is_timing.get() {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+                self.advance_a_second();
+            }
+        }
+    }
+
+    fn advance_a_second(&self) {
+        let now = self.tick.get() + 1;
+        self.tick.set(now);
+        let is_late = |entry: &Entry| entry.step().seconds_max().is_some_and(|most| now - entry.since.get() > most);
+        let late: Vec<_> =
+            self.table.borrow().open.values().filter(|(entry, _)| is_late(entry)).map(|(entry, _)| entry.id).collect();
+        late.into_iter().for_each(|id| self.table.borrow_mut().close(id));
+        self.is_timing.set(self.any(|step| step.seconds_max().is_some()));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn open(connections: &Connections, uid: u32, step: Step) -> Rc<Entry> {
+        let mut opened = None;
+        connections.open(uid, |entry| {
+            opened = Some(entry);
+            tokio::spawn(std::future::pending::<()>()).abort_handle()
+        });
+        connections.enter(opened.as_ref().unwrap(), step);
+        opened.unwrap()
+    }
+
+    fn is_open(connections: &Connections, entry: &Entry) -> bool {
+        connections.table.borrow().open.contains_key(&entry.id)
+    }
+
+    #[tokio::test]
+    async fn each_step_has_its_bound_and_idling_has_none() {
+        let connections = Connections::new(10);
+        let steps = [Step::Reading, Step::Writing, Step::Held, Step::InFlight, Step::Idle];
+        let entries = steps.map(|step| open(&connections, 1, step));
+        let mut seconds_open = [0; 5];
+        for _ in 0..100 {
+            connections.advance_a_second();
+            entries
+                .iter()
+                .zip(&mut seconds_open)
+                .for_each(|(entry, seconds)| *seconds += u64::from(is_open(&connections, entry)));
+        }
+        assert_eq!(seconds_open, [10, 30, 60, 100, 100]);
+        assert!(!connections.is_timing.get());
+    }
+
+    #[tokio::test]
+    async fn when_the_gate_is_full_the_greediest_loses_its_idlest() {
+        let connections = Connections::new(4);
+        let entries = [(1, Step::Idle), (2, Step::InFlight), (2, Step::Idle), (2, Step::Idle), (1, Step::New)];
+        let entries = entries.map(|(uid, step)| open(&connections, uid, step));
+        assert_eq!(entries.map(|entry| is_open(&connections, &entry)), [true, true, false, true, true]);
+    }
+
+    #[tokio::test]
+    async fn an_agent_past_its_bound_loses_only_its_own_even_on_a_shared_user() {
+        let connections = Connections::new(CONNECTIONS_MAX);
+        let of_agent = |agent| {
+            let entry = open(&connections, 1, Step::Idle);
+            connections.assign(&entry, agent);
+            entry
+        };
+        let (modest, greedy): (_, Vec<_>) = (of_agent(0), (0..=OWNER_CONNECTIONS_MAX).map(|_| of_agent(1)).collect());
+        assert_eq!([&modest, &greedy[0], &greedy[1]].map(|entry| is_open(&connections, entry)), [true, false, true]);
+    }
+}

@@ -1,0 +1,172 @@
+//! From an HTTP request to its reply. Whatever is not a good request still goes round the pipeline, to be refused.
+
+use crate::connection::Connection;
+use crate::connections::Step;
+use crate::identity::identify;
+use crate::quota::{Permits, SMALL_BODY_BYTES};
+use crate::request::{Caller, Requests};
+use crate::tools::tools;
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full};
+use hyper::body::{Body, Incoming};
+use hyper::header::{CONTENT_TYPE, HeaderValue};
+use hyper::{HeaderMap, Method, Request, Response};
+use pawl_abi::Reason;
+use pawl_abi::bounds::{REQUEST_BYTES_MAX, TURN_BYTES_MAX};
+use pawl_abi::wire::NO_AGENT;
+use pawl_law::Denial;
+
+/// Why `hyper` is to send nothing.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Unanswered {
+    /// The connection closes with no verdict.
+    #[error("silence")]
+    Silence,
+    /// The body was not HTTP, so the connection cannot go on.
+    #[error("{0}")]
+    Garbled(String),
+}
+
+pub(crate) async fn answer(
+    connection: &Connection,
+    request: Request<Incoming>,
+) -> Result<Response<Full<Bytes>>, Unanswered> {
+    let ((head, mut body), law) = (request.into_parts(), connection.gate.law);
+    let caller = identify(law, connection.uid, &head.headers);
+    if let Ok(agent) = caller {
+        connection.gate.connections.assign(&connection.entry, agent.number);
+    }
+    let reply = match (&head.method, head.uri.path(), &caller) {
+        (&Method::POST, "/action", _) => act(connection, &caller, &head.headers, &mut body, false).await?,
+        (&Method::POST, "/actions", _) => act(connection, &caller, &head.headers, &mut body, true).await?,
+        (&Method::GET, "/tools", &Ok(agent)) => list_tools(connection, agent).await?,
+        (&Method::GET, "/health", _) => br#"{"status":"ok"}"#.to_vec(),
+        (method, path, _) => {
+            refuse(connection, &caller, Denial::new(Reason::Malformed, format!("no route {method} {path}"))).await?
+        }
+    };
+    discard(connection, body);
+    connection.enter(Step::Writing);
+    let mut response = Response::new(Full::from(reply));
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    Ok(response)
+}
+
+/// Records the refusal of something that is not HTTP.
+pub(crate) async fn refuse_garbled(connection: &Connection, why: &str) -> Result<(), Unanswered> {
+    let denial = Denial::new(Reason::Malformed, format!("not HTTP/1.1, from uid {}: {why}", connection.uid));
+    refuse(connection, &Err(denial.clone()), denial).await?;
+    connection.enter(Step::Writing);
+    Ok(())
+}
+
+fn number(caller: &Caller<'_>) -> u32 {
+    caller.as_ref().map_or(NO_AGENT, |agent| agent.number)
+}
+
+async fn list_tools(connection: &Connection, agent: &'static pawl_law::Agent) -> Result<Vec<u8>, Unanswered> {
+    let (gate, mut permits) = (connection.gate, Permits::default());
+    connection.enter(Step::Held);
+    gate.quotas.for_requests(agent.number, 0, true, &mut permits).await;
+    connection.reply_permits.set(permits);
+    let law = gate.law;
+    tokio::task::spawn_blocking(move || tools(law, agent)).await.map_err(|_| Unanswered::Silence)
+}
+
+async fn act(
+    connection: &Connection,
+    caller: &Caller<'static>,
+    headers: &HeaderMap,
+    body: &mut Incoming,
+    is_batch: bool,
+) -> Result<Vec<u8>, Unanswered> {
+    let oversized = || Denial::new(Reason::Oversized, format!("a body of more than {REQUEST_BYTES_MAX} bytes"));
+    let turn = match turn(headers) {
+        _ if body.size_hint().lower() > REQUEST_BYTES_MAX as u64 => {
+            return refuse(connection, caller, oversized()).await;
+        }
+        Err(denial) => return refuse(connection, caller, denial).await,
+        Ok(turn) => turn,
+    };
+    let (gate, declared_bytes) = (connection.gate, body.size_hint().exact().map(|bytes| bytes as usize));
+    connection.enter(Step::Held);
+    let permits = gate.quotas.for_body(number(caller), declared_bytes.unwrap_or(REQUEST_BYTES_MAX)).await;
+    connection.enter(Step::Reading);
+    let Some(bytes) = read(body, declared_bytes).await? else { return refuse(connection, caller, oversized()).await };
+
+    let law = gate.law;
+    let requests = if bytes.len() <= SMALL_BODY_BYTES {
+        Requests::read(law, caller, bytes, is_batch)
+    } else {
+        // Off this thread, so that a large body delays no small one.
+        connection.enter(Step::Held);
+        let caller = caller.clone();
+        tokio::task::spawn_blocking(move || Requests::read(law, &caller, bytes, is_batch))
+            .await
+            .map_err(|_| Unanswered::Silence)?
+    };
+    submit(connection, number(caller), turn, requests, permits).await
+}
+
+fn turn(headers: &HeaderMap) -> Result<Bytes, Denial> {
+    let mut values = headers.get_all("pawl-turn").iter().map(HeaderValue::as_bytes);
+    match (values.next().unwrap_or_default(), values.next()) {
+        (turn, None) if turn.len() <= TURN_BYTES_MAX && str::from_utf8(turn).is_ok() => {
+            Ok(Bytes::copy_from_slice(turn))
+        }
+        _ => Err(Denial::new(
+            Reason::Malformed,
+            format!("Pawl-Turn is one header of up to {TURN_BYTES_MAX} bytes of UTF-8"),
+        )),
+    }
+}
+
+/// The whole body, or `None` as soon as it passes the bound.
+async fn read(body: &mut Incoming, declared_bytes: Option<usize>) -> Result<Option<Bytes>, Unanswered> {
+    let mut whole = Vec::with_capacity(declared_bytes.unwrap_or(0));
+    while !body.is_end_stream()
+        && let Some(frame) = body.frame().await
+    {
+        let data = frame.map_err(|error| Unanswered::Garbled(error.to_string()))?.into_data().unwrap_or_default();
+        if whole.len() + data.len() > REQUEST_BYTES_MAX {
+            return Ok(None);
+        }
+        whole.extend_from_slice(&data);
+    }
+    Ok(Some(whole.into()))
+}
+
+/// Reads and drops the rest of a body while its reply goes out. Otherwise `hyper` would close the connection and say
+/// so in a header, and a client that is still writing would never read its refusal.
+fn discard(connection: &Connection, mut body: Incoming) {
+    if body.is_end_stream() {
+        return;
+    }
+    let (connections, entry) = (&connection.gate.connections, connection.entry.clone());
+    tokio::task::spawn_local(async move {
+        while let Some(Ok(_)) = body.frame().await {}
+        if entry.step() == Step::Reading {
+            connections.enter(&entry, Step::Idle);
+        }
+    });
+}
+
+async fn refuse(connection: &Connection, caller: &Caller<'_>, denial: Denial) -> Result<Vec<u8>, Unanswered> {
+    submit(connection, number(caller), Bytes::new(), Requests::unreadable(caller, denial), Permits::default()).await
+}
+
+async fn submit(
+    connection: &Connection,
+    agent: u32,
+    turn: Bytes,
+    requests: Requests,
+    mut permits: Permits,
+) -> Result<Vec<u8>, Unanswered> {
+    let (gate, has_work) = (connection.gate, requests.list.iter().any(|request| request.has_work));
+    connection.enter(Step::Held);
+    gate.quotas.for_requests(agent, requests.list.len(), has_work, &mut permits).await;
+    connection.enter(Step::InFlight);
+    let (reply, permits) = gate.pipeline.submit(agent, turn, requests, permits).await.ok_or(Unanswered::Silence)?;
+    connection.reply_permits.set(permits.for_reply());
+    Ok(reply)
+}

@@ -1,0 +1,129 @@
+//! The gate's process: it accepts agents on the socket that it inherits as standard input, and drains on SIGTERM.
+
+use crate::connection::Connection;
+use crate::connections::{CONNECTIONS_MAX, Connections, Step};
+use crate::pipeline::{Links, Pipeline};
+use crate::quota::Quotas;
+use pawl_abi::wire::{ACTUATOR_TO_GATE, MEMBRANE_TO_GATE, NOTHING};
+use pawl_law::Law;
+use pawl_stage::async_link::AsyncLink;
+use pawl_stage::confine::{Argument, Confined, Policy, Syscall, confine, syscalls};
+use pawl_stage::socket::join;
+use pawl_stage::{Fault, Home, OrFault, Setting, Socket, announce_ready, raise_descriptor_limit};
+use std::os::fd::AsFd;
+use std::time::Duration;
+use tokio::net::UnixListener;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::task::{LocalSet, spawn_local};
+use tokio::time::{sleep, timeout};
+
+/// Descriptors that are not agents' connections.
+const OWN_DESCRIPTORS_MAX: u64 = 64;
+/// Threads that parse large bodies.
+const PARSER_THREADS_MAX: usize = 4;
+/// At a stop, how long a request may take to arrive, and again how long a reply may take to leave.
+const STOP_GRACE: Duration = Duration::from_secs(1);
+/// How often a stop looks whether the connections are done, and how long a failed `accept` rests.
+const PAUSE: Duration = Duration::from_millis(2);
+
+const OWN_SYSCALLS: &[Syscall] = &[
+    Syscall::any(libc::SYS_accept4, "agents' connections"),
+    Syscall::when(
+        libc::SYS_getsockopt,
+        &[Argument::Is(1, libc::SOL_SOCKET), Argument::Is(2, libc::SO_PEERCRED)],
+        "their users",
+    ),
+    Syscall::any(libc::SYS_writev, "replies"),
+];
+
+/// All that the gate can do once it is confined. It can open no file.
+pub fn policy() -> Policy {
+    use syscalls::{NO_FILES, PROCESS, SOCKETS, THREADS, TOKIO};
+    Policy::calling(&[PROCESS, SOCKETS, THREADS, TOKIO, NO_FILES, OWN_SYSCALLS])
+}
+
+/// What every connection shares. It lives as long as the process.
+pub(crate) struct Gate {
+    pub law: &'static Law,
+    pub pipeline: Pipeline,
+    pub quotas: &'static Quotas,
+    pub connections: Connections,
+}
+
+/// Runs the gate until an orderly stop or a fault.
+pub fn serve(home: &Home, setting: Setting) -> Result<(), Fault> {
+    let connections_max = CONNECTIONS_MAX.min(raise_descriptor_limit()?.saturating_sub(OWN_DESCRIPTORS_MAX) as usize);
+    let runtime =
+        tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(PARSER_THREADS_MAX).build();
+    let runtime = runtime.or_passing("cannot start a runtime")?;
+    let _entered = runtime.enter();
+    let listener = inherited_listener().or_lasting("standard input is not the listening gate.sock")?;
+    let stop = signal(SignalKind::terminate()).or_passing("cannot listen for SIGTERM")?;
+    let links = Links {
+        shield: AsyncLink::new(join(home, Socket::Shield)?, NOTHING)?,
+        membrane: AsyncLink::new(join(home, Socket::Verdict)?, MEMBRANE_TO_GATE)?,
+        actuator: AsyncLink::new(join(home, Socket::Parcel)?, ACTUATOR_TO_GATE)?,
+    };
+    let confined = confine(policy())?;
+    let work = work(&confined, Box::leak(Box::new(setting)), links, listener, stop, connections_max);
+    let ended = LocalSet::new().block_on(&runtime, work);
+    runtime.shutdown_background();
+    ended
+}
+
+fn inherited_listener() -> std::io::Result<UnixListener> {
+    let listener = std::os::unix::net::UnixListener::from(std::io::stdin().as_fd().try_clone_to_owned()?);
+    listener.local_addr()?;
+    listener.set_nonblocking(true)?;
+    UnixListener::from_std(listener)
+}
+
+async fn work(
+    _: &Confined,
+    setting: &'static Setting,
+    links: Links,
+    listener: UnixListener,
+    mut stop: Signal,
+    connections_max: usize,
+) -> Result<(), Fault> {
+    let gate: &'static Gate = Box::leak(Box::new(Gate {
+        law: &setting.law,
+        pipeline: Pipeline::greet(setting, links).await?,
+        quotas: Box::leak(Box::new(Quotas::new(&setting.law))),
+        connections: Connections::new(connections_max),
+    }));
+    announce_ready()?;
+    spawn_local(gate.connections.enforce_deadlines());
+    let acceptor = spawn_local(accept(gate, listener));
+    spawn_local(async move {
+        stop.recv().await;
+        // Later connections queue on the socket, for the next start.
+        acceptor.abort();
+        wait_while(gate, |step| step != Step::Idle).await;
+        gate.pipeline.close();
+    });
+    spawn_local(gate.pipeline.drive()).await.or_passing("the pipeline's task ended")??;
+    wait_while(gate, |step| matches!(step, Step::InFlight | Step::Writing)).await;
+    Ok(())
+}
+
+async fn accept(gate: &'static Gate, listener: UnixListener) {
+    loop {
+        match listener.accept().await.and_then(|(stream, _)| Ok((stream.peer_cred()?.uid(), stream))) {
+            Ok((uid, stream)) => gate.connections.open(uid, |entry| {
+                spawn_local(Connection { gate, uid, entry, reply_permits: Default::default() }.serve(stream))
+                    .abort_handle()
+            }),
+            Err(_) => sleep(PAUSE).await,
+        }
+    }
+}
+
+async fn wait_while(gate: &Gate, is_busy: fn(Step) -> bool) {
+    let _ = timeout(STOP_GRACE, async {
+        while gate.connections.any(is_busy) {
+            sleep(PAUSE).await;
+        }
+    })
+    .await;
+}

@@ -1,0 +1,126 @@
+//! What the ledger means: every account, rebuilt from its records and written back as records. No I/O.
+
+use crate::account::{Account, Reserved};
+use crate::budget::Engagement;
+use pawl_abi::bounds::IN_FLIGHT_MAX;
+use pawl_abi::disk::{Debit, LedgerEntry, Opening, RecentDebit};
+use pawl_abi::item::{Item, put};
+use pawl_abi::wire::Claim;
+use pawl_law::Law;
+use std::collections::VecDeque;
+
+#[derive(Debug, Default)]
+pub(crate) struct Books {
+    /// By agent number.
+    accounts: Vec<Account>,
+    law_serial: u32,
+    engagement: u64,
+    /// The latest debits of this start, which a crash could keep from the frame log.
+    recent: VecDeque<Debit>,
+    is_clean: bool,
+}
+
+impl Books {
+    /// Takes the ledger's next record.
+    pub fn replay(&mut self, item: Item<'_>) -> Result<(), String> {
+        let entry = LedgerEntry::decode(item).ok_or("a record of no known kind")?;
+        self.is_clean = entry == LedgerEntry::Clean;
+        let fits = match entry {
+            LedgerEntry::Opening(Opening { engagement, law_serial }) => {
+                (self.engagement, self.law_serial) = (engagement, law_serial as u32);
+                self.accounts.is_empty()
+            }
+            LedgerEntry::Account(row) => {
+                self.accounts.push(Account::restore(&row));
+                row.agent + 1 == self.accounts.len() as u64
+            }
+            LedgerEntry::DomainUse(used) => {
+                self.accounts.get_mut(used.agent as usize).map(|a| a.restore_use(used)).is_some()
+            }
+            LedgerEntry::Recent(debit) => {
+                self.remember(debit);
+                true
+            }
+            LedgerEntry::Debit(debit) => self.debit(&debit.claim).is_some_and(|(_, made)| made == debit),
+            LedgerEntry::Started(_) | LedgerEntry::Clean => {
+                self.recent.clear();
+                true
+            }
+        };
+        if fits { Ok(()) } else { Err("a record does not fit those before it".into()) }
+    }
+
+    /// The records that open a segment.
+    pub fn snapshot(&self) -> Vec<u8> {
+        let mut records = Vec::new();
+        put(&mut records, &Opening { engagement: self.engagement, law_serial: self.law_serial.into() }, &[]);
+        for (account, agent) in self.accounts.iter().zip(0..) {
+            let (row, uses) = account.snapshot(agent);
+            put(&mut records, &row, &[]);
+            uses.for_each(|used| put(&mut records, used, &[]));
+        }
+        self.recent.iter().for_each(|&debit| put(&mut records, &RecentDebit { debit }, &[]));
+        records
+    }
+
+    /// Puts `law` in force.
+    pub fn adopt(&mut self, law: &Law) {
+        let new = law.accounts.iter().skip(self.accounts.len());
+        self.accounts.extend(new.map(Account::open));
+        self.accounts.iter_mut().zip(&law.accounts).for_each(|(account, terms)| account.adopt(terms, law));
+        self.law_serial = law.serial;
+    }
+
+    pub fn law_serial(&self) -> u32 {
+        self.law_serial
+    }
+
+    pub fn engagement(&self) -> u64 {
+        self.engagement
+    }
+
+    /// Whether the last record was the mark of an orderly stop.
+    pub fn is_clean(&self) -> bool {
+        self.is_clean
+    }
+
+    pub fn account(&self, agent: u32) -> Option<&Account> {
+        self.accounts.get(agent as usize)
+    }
+
+    /// The last `count` debits, if all were made since the last start.
+    pub fn last_debits(&self, count: u64) -> Option<impl Iterator<Item = &Debit>> {
+        Some(self.recent.range(self.recent.len().checked_sub(count as usize)?..))
+    }
+
+    /// The frame log now accounts for every debit.
+    pub fn settle(&mut self) {
+        self.recent.clear();
+    }
+
+    /// Debits `claim` if it was admitted and fits every limit, whatever the composer said.
+    pub fn engage(&mut self, claim: &Claim, law: &Law) -> Option<(Engagement, Debit)> {
+        let (position, _) = law.domain(claim.domain_id)?;
+        let account = self.accounts.get_mut(claim.agent as usize)?;
+        if claim.denied().is_some() || account.shortfall(claim, Reserved::default(), law).is_some() {
+            return None;
+        }
+        account.mark_used(position);
+        self.debit(claim)
+    }
+
+    fn debit(&mut self, claim: &Claim) -> Option<(Engagement, Debit)> {
+        let engagement = self.accounts.get_mut(claim.agent as usize)?.engage(claim, self.law_serial)?;
+        self.engagement += 1;
+        let debit = Debit { engagement: self.engagement, claim: *claim };
+        self.remember(debit);
+        Some((engagement, debit))
+    }
+
+    fn remember(&mut self, debit: Debit) {
+        if self.recent.len() == IN_FLIGHT_MAX {
+            self.recent.pop_front();
+        }
+        self.recent.push_back(debit);
+    }
+}
