@@ -1,0 +1,85 @@
+//! Fits results into their room.
+
+use super::fault::{Fault, Result};
+use crate::effect::Performed;
+use pawl_law::kinds::files::Cursor;
+use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
+use std::collections::BTreeMap;
+
+/// Room kept for a result's keys, numbers and punctuation.
+pub(super) const FRAMING_BYTES: usize = 256;
+/// The most that JSON makes of one byte: `\u0000`.
+const ESCAPE_BYTES_MAX: usize = 6;
+
+/// The longest start of `text` that takes at most `room_bytes` between the quotes of a JSON string.
+pub(super) fn fit_text(text: &str, room_bytes: usize) -> &str {
+    if text.len() <= room_bytes / ESCAPE_BYTES_MAX {
+        return text;
+    }
+    let mut used = 0;
+    let too_far = text.bytes().position(|byte| {
+        used += match byte {
+            b'"' | b'\\' | b'\n' | b'\r' | b'\t' | 0x08 | 0x0c => 2,
+            ..0x20 => ESCAPE_BYTES_MAX,
+            _ => 1,
+        };
+        used > room_bytes
+    });
+    too_far.and_then(|end| text.get(..text.floor_char_boundary(end))).unwrap_or(text)
+}
+
+/// The items of a `list` or a `search` that fit, and where to go on if some did not.
+pub(super) struct Page {
+    items: Vec<Box<RawValue>>,
+    items_max: usize,
+    left_bytes: usize,
+    last: Option<String>,
+    truncated: bool,
+}
+
+impl Page {
+    pub fn new(items_max: usize, room_bytes: usize) -> Self {
+        let left_bytes = room_bytes.saturating_sub(FRAMING_BYTES);
+        Self { items: Vec::new(), items_max, left_bytes, last: None, truncated: false }
+    }
+
+    /// Adds `item`, which stands at `cursor`, or returns false because the page is full.
+    pub fn push(&mut self, item: &impl Serialize, cursor: &Cursor) -> Result<bool> {
+        let item = to_raw_value(item).map_err(|error| Fault::failed(error.to_string()))?;
+        let (item_bytes, cursor) = (item.get().len() + ",".len(), cursor.encode());
+        if self.items.len() == self.items_max || item_bytes + cursor.len() > self.left_bytes {
+            self.truncated = true;
+            return if self.items.is_empty() { Err(no_room()) } else { Ok(false) };
+        }
+        self.left_bytes -= item_bytes;
+        self.items.push(item);
+        self.last = Some(cursor);
+        Ok(true)
+    }
+
+    /// The result, with the items under `key`. `skipped` counts what could not be looked at.
+    pub fn finish(self, key: &str, skipped: usize) -> Performed {
+        #[derive(Serialize)]
+        struct Body<'a> {
+            #[serde(flatten)]
+            items: BTreeMap<&'a str, Vec<Box<RawValue>>>,
+            truncated: bool,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            next: Option<serde_json::Value>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            skipped: Option<usize>,
+        }
+        Performed::done(&Body {
+            items: [(key, self.items)].into(),
+            truncated: self.truncated,
+            next: self.truncated.then(|| serde_json::json!({ "after": self.last })),
+            skipped: (skipped > 0).then_some(skipped),
+        })
+    }
+}
+
+/// For an answer that cannot be cut, in a batch whose earlier results took most of the room.
+pub(super) fn no_room() -> Fault {
+    Fault::failed("too little room is left in this reply; send the request by itself")
+}
