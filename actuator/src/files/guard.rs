@@ -49,10 +49,6 @@ impl Guard<'_> {
         if route.links.iter().any(|link| self.covers(cover, link, Kind::Symlink)) {
             return Err(Fault::Withheld);
         }
-        // A pattern such as `deploy/keys` holds though `deploy` be a link.
-        if !route.links.is_empty() && self.rules.covers(cover, path, false) && self.rules.covers(cover, path, true) {
-            return Err(Fault::Withheld);
-        }
         route.end
     }
 

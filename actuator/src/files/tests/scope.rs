@@ -127,6 +127,14 @@ fn a_move_cannot_make_something_covered() {
 }
 
 #[test]
+fn a_link_cannot_be_moved_into_the_way_of_a_pattern_under_another_name() {
+    let world = World::new();
+    world.put("dotfiles/a", "").link(".config", "dotfiles").put("mine/hosts.yml", "").link("link", "../mine");
+    world.withholds("move", json!({ "from": "link", "to": "dotfiles/gh" }));
+    world.done("move", json!({ "from": "link", "to": "dotfiles/other" }));
+}
+
+#[test]
 fn the_target_of_a_hidden_link_is_hidden() {
     let world = World::new();
     world.put("conf/prod", "SECRET").put("conf/other", "").link("current", "conf/prod").link(".env", "current");

@@ -99,6 +99,14 @@ fn the_law_adds_to_the_defaults_and_lifts_them() {
 }
 
 #[test]
+fn part_of_a_folder_is_lifted_only_once_the_folder_is() {
+    let (snippets, tasks) = (Path::new(".vscode/a.code-snippets"), Path::new(".vscode/tasks.json"));
+    assert!(rules(&[], &["!**/.vscode/*.code-snippets"]).is_protected(snippets, false));
+    let rules = rules(&[], &["!.vscode", "**/.vscode/*", "!**/.vscode/*.code-snippets"]);
+    assert!(!rules.is_protected(snippets, false) && rules.is_protected(tasks, false));
+}
+
+#[test]
 fn patterns_that_could_never_match_are_errors() {
     for pattern in ["", " ", "!", "/", "#a", "a\nb", "./a", "../a", "~/a", "a//b", "a[", "{a", "[z-a]"] {
         assert!(Rules::check_pattern(pattern).unwrap_err().contains("; "), "{pattern:?}");
