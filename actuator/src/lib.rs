@@ -1,4 +1,15 @@
-//! The Pawl stage that logs and performs frames.
+//! The actuator: a frame is performed at most once, after it is logged, and only within its scope.
 
-pub mod effect;
-pub mod files;
+#![forbid(unsafe_code)]
+
+mod core;
+mod effect;
+mod files;
+mod forward;
+mod frame_log;
+mod schedule;
+mod shell;
+mod world;
+
+pub use frame_log::{create_frame_log, deployment, logged_law};
+pub use shell::{policy, serve};

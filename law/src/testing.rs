@@ -29,6 +29,10 @@ impl Host for ImaginaryHost {
         !path.ends_with("missing")
     }
 
+    fn is_barred(&self, folder: &Path, writes: bool) -> bool {
+        writes && folder.ends_with("read-only")
+    }
+
     fn token_identity(&mut self, agent: &str, _sealed: Option<Identity>) -> Result<Identity, String> {
         Ok(Identity::of_token(agent.as_bytes()))
     }

@@ -1,6 +1,6 @@
 //! One entry of `GET /tools`.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// One operation of a domain, described for an agent.
 #[derive(Clone, Debug)]
@@ -13,4 +13,15 @@ pub struct Tool {
     pub read_only: bool,
     /// The JSON Schema of `args`, or of the request's other fields where there is no `op`.
     pub input_schema: Value,
+}
+
+/// The schema of up to `bytes_max` bytes as padded standard base64.
+pub(crate) fn base64_schema(description: &str, bytes_max: usize) -> Value {
+    json!({
+        "type": "string",
+        "contentEncoding": "base64",
+        "pattern": "^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$",
+        "maxLength": bytes_max.div_ceil(3) * 4,
+        "description": description,
+    })
 }

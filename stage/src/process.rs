@@ -1,7 +1,9 @@
 //! The start and the end of every stage's process.
 
 use crate::{Fault, Home, OrFault, Stage, confine};
+use nix::sys::prctl::set_pdeathsig;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::signal::Signal;
 use pawl_abi::stamp::{Key, Stamper};
 use pawl_abi::wire::{Hello, VERSION};
 use pawl_law::Law;
@@ -40,6 +42,7 @@ pub fn run(stage: Stage, serve: impl FnOnce(&Home, Setting) -> Result<(), Fault>
     };
     tracing_subscriber::fmt().with_writer(std::io::stderr).without_time().with_target(false).init();
     let ended = confine::shed_privileges()
+        .and_then(|()| set_pdeathsig(Signal::SIGKILL).or_lasting("cannot tie this stage's life to its parent's"))
         .and_then(|()| serve(&home, Setting { law: home.load_law()?, key: home.load_key(stage)? }));
     let Err(fault) = ended else { return ExitCode::SUCCESS };
     if fault != Fault::LinkBroken {

@@ -27,6 +27,8 @@ pub trait Host {
     fn resolve(&self, path: &Path) -> Result<Root, String>;
     /// Whether a folder is there.
     fn is_folder(&self, path: &Path) -> bool;
+    /// Whether something is there that the actuator could not use as a folder to read or, if `writes`, to change.
+    fn is_barred(&self, folder: &Path, writes: bool) -> bool;
     /// The identity of an agent known by token: `sealed` if its token is still on file, else a new one.
     fn token_identity(&mut self, agent: &str, sealed: Option<Identity>) -> Result<Identity, String>;
 }
@@ -81,7 +83,7 @@ pub fn draft(source: &[u8], amendment: &Amendment<'_>, host: &mut dyn Host) -> R
     };
     let positions = domains::add(&mut law, &domain_tables, previous, host)?;
     agents::add(&mut law, &top, &agent_tables, &positions, amendment, host)?;
-    reach::check(&law)?;
+    reach::check(&law, host)?;
     Ok(law)
 }
 

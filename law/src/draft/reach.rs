@@ -1,7 +1,7 @@
 //! Checks on what agents can reach, across the whole law.
 
 use super::table::LawError;
-use crate::{Agent, Domain, Root, Sealed};
+use crate::{Agent, Domain, Host, Root, Sealed};
 use foldhash::{HashMap, HashSet};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
@@ -15,7 +15,14 @@ struct Way<'a> {
     root: &'a Root,
 }
 
-pub(super) fn check(law: &Sealed) -> Result<(), LawError> {
+impl Way<'_> {
+    /// The line that names its root.
+    fn line(&self) -> usize {
+        if self.domain.kind.uses_workspace() { self.agent.lines.of("workspace") } else { self.domain.lines.of("root") }
+    }
+}
+
+pub(super) fn check(law: &Sealed, host: &dyn Host) -> Result<(), LawError> {
     let mut seen = HashSet::default();
     let ways: Vec<_> = (law.agents.iter())
         .flat_map(|agent| {
@@ -23,6 +30,17 @@ pub(super) fn check(law: &Sealed) -> Result<(), LawError> {
         })
         .filter(|way| seen.insert((way.domain.id, way.root.written.as_path())))
         .collect();
+    if let Some(way) = ways.iter().find(|way| host.is_barred(&way.root.path, way.domain.kind.writes())) {
+        let verb = if way.domain.kind.writes() { "change" } else { "read" };
+        return Err(LawError::new(
+            way.line(),
+            format!(
+                "the domain {} cannot {verb} the folder {:?}, since the stages have no privileges, even as root; \
+             run Pawl as the folder's owner, or give this user access",
+                way.domain.name, way.root.path,
+            ),
+        ));
+    }
     no_way_around_a_closing(law, &ways)?;
     no_place_within_an_agents_power(law, &ways)
 }
@@ -77,13 +95,9 @@ fn no_place_within_an_agents_power(law: &Sealed, ways: &[Way<'_>]) -> Result<(),
             .ancestors()
             .skip(1)
             .find_map(|folder| Some((*writable.get(folder)?, way.root.written.strip_prefix(folder).ok()?)))?;
-        let line = if way.domain.kind.uses_workspace() {
-            way.agent.lines.of("workspace")
-        } else {
-            way.domain.lines.of("root")
-        };
+
         (writer.root.path.join(below) != way.root.path).then_some((
-            line,
+            way.line(),
             &way.root.written,
             writer,
             "name the folder that the link leads to",

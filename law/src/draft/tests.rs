@@ -35,6 +35,11 @@ fn each_mistake_gets_its_line_and_a_fix() {
         ("[agent.a]\ncapacity = 1\nworkspace = '/home'", 3, "overlaps Pawl's home"),
         ("workspace_root = 'work'\n[agent.a]\ncapacity = 1", 1, "overlaps Pawl's home"),
         ("[domain.d]\nkind = 'files'\nroot = '/proc/1'", 3, "kernel's own files"),
+        (
+            "[domain.d]\nkind = 'files'\nwrite = true\nroot = '/read-only'\n[agent.a]\ncapacity = 1\ndomains = ['d']",
+            4,
+            "cannot change",
+        ),
         ("[domain.d]\ncost = 1", 1, "needs kind = \"frame\" or kind = \"files\""),
         ("[domain.d]\nknid = 'files'", 2, "did you mean \"kind\"?"),
         ("[domain.d]\nkind = 'file'", 2, "did you mean \"files\"?"),

@@ -2,6 +2,7 @@
 
 use super::{Effect, Fields};
 use crate::draft::{place, table::Table};
+use crate::tool::base64_schema;
 use crate::{Change, Denial, Host, LawError, Tool};
 use base64::prelude::*;
 use pawl_abi::Reason;
@@ -73,13 +74,7 @@ pub(super) fn tool() -> Tool {
             "type": "object",
             "properties": {
                 "magnitude": {"type": "integer", "minimum": 1, "maximum": MAGNITUDE_MAX, "description": "The units to spend."},
-                "payload": {
-                    "type": "string",
-                    "contentEncoding": "base64",
-                    "pattern": "^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$",
-                    "maxLength": PAYLOAD_BYTES_MAX.div_ceil(3) * 4,
-                    "description": "Up to 64 KiB to keep in the log, as base64.",
-                },
+                "payload": base64_schema("Bytes to keep in the log, as base64.", PAYLOAD_BYTES_MAX),
             },
             "required": ["magnitude"],
             "additionalProperties": false,

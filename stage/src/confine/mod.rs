@@ -8,7 +8,7 @@ pub use seccomp::{Argument, Syscall};
 
 use crate::{Fault, OrFault};
 use caps::CapSet;
-use nix::sys::{prctl, signal::Signal};
+use nix::sys::prctl;
 use std::fs::File;
 use std::os::fd::AsFd;
 use std::path::Path;
@@ -60,8 +60,7 @@ pub fn shed_privileges() -> Result<(), Fault> {
         caps::clear(None, set).or_lasting(context)?;
     }
     prctl::set_no_new_privs().or_lasting(context)?;
-    prctl::set_dumpable(false).or_lasting(context)?;
-    prctl::set_pdeathsig(Signal::SIGKILL).or_lasting(context)
+    prctl::set_dumpable(false).or_lasting(context)
 }
 
 /// Binds this thread, and all that it starts, to `policy`. If the kernel cannot, the stage must not run.

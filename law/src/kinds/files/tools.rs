@@ -2,7 +2,8 @@
 
 use super::cursor::CURSOR_BYTES_MAX;
 use super::{MATCHES_DEFAULT, MATCHES_MAX, PATH_BYTES_MAX, PATTERN_BYTES_MAX};
-use crate::Tool;
+use crate::tool::{Tool, base64_schema};
+use pawl_abi::bounds::REQUEST_BYTES_MAX;
 use serde_json::{Value, json};
 
 /// The operations of a domain. Without `write`, only those that change nothing.
@@ -67,7 +68,7 @@ fn write_file() -> Tool {
     let properties = json!({
         "path": path("The file"),
         "content": { "type": "string", "description": "The whole new content, as text." },
-        "base64": { "type": "string", "description": "The whole new content, as padded standard base64." },
+        "base64": base64_schema("The whole new content, as padded standard base64.", REQUEST_BYTES_MAX),
     });
     let mut schema = object(properties, &["path"]);
     // `path` and exactly one more, said without `oneOf`, which many clients reject.

@@ -1,0 +1,222 @@
+//! The actuator's checks. It trusts no other stage, only its keys and the law. No I/O.
+
+use pawl_abi::bounds::{BATCH_REQUESTS_MAX, RESULT_BYTES_MAX, SUMMARY_BYTES_MAX, TURN_BYTES_MAX};
+use pawl_abi::disk::{Debit, LoggedFrame};
+use pawl_abi::item::put;
+use pawl_abi::stamp::{BLANK, Chain};
+use pawl_abi::wire::{Balance, Forfeit, Hello, Parcel, VERSION};
+use pawl_abi::{End, Frame, digest, reconcile};
+use pawl_law::{Action, History, Law};
+use pawl_stage::{Fault, OrFault, Setting};
+
+/// A frame that passed every check. It may be performed once its record is on disk.
+#[derive(Debug)]
+pub(crate) struct Job {
+    pub ticket: u64,
+    pub engagement: u64,
+    pub series: u64,
+    pub agent: u32,
+    pub frame: Frame,
+    pub action: Action,
+    pub room_bytes: usize,
+}
+
+pub(crate) struct Core<'a> {
+    law: &'a Law,
+    chain: Chain,
+    sent: Hello,
+    /// The last engagement number that it has accounted for.
+    engagement: u64,
+    /// Frames since the start. It must equal the membrane's counter.
+    frames: u64,
+}
+
+impl<'a> Core<'a> {
+    /// Opens a start: sends each agent's balance, then the `Hello`.
+    pub fn greet(setting: &'a Setting, history: &History, nonce: [u8; 32], to_gate: &mut Vec<u8>) -> Self {
+        let (law, mut tally) = (&setting.law, history.tally.clone());
+        tally.adopt(law);
+        for agent in &law.agents {
+            let flow = tally.agent(agent.number).map_or(0, |spent| spent.account.units - spent.account.forfeited_units);
+            put(to_gate, &Balance { agent: agent.number.into(), flow, units_left: 0 }, &[]);
+        }
+        let sent = Hello {
+            version: VERSION,
+            law: *law.digest(),
+            nonce,
+            log: history.end(),
+            ledger: End::default(),
+            stamp: BLANK,
+        };
+        put(to_gate, &sent, &[]);
+        Self { law, chain: Chain::new(&setting.key, &sent), sent, engagement: history.engagement, frames: 0 }
+    }
+
+    /// Takes a forfeit that the shield vouches for, and appends its record.
+    pub fn forfeit(
+        &mut self,
+        Forfeit { engagement, claim, stamp }: Forfeit,
+        records: &mut Vec<u8>,
+    ) -> Result<(), Fault> {
+        if engagement != self.engagement + 1 || stamp != self.chain.forfeit(&claim, engagement) {
+            return Err(Fault::Lasting(format!("a forfeit is out of order or not the shield's. {KEYS_FIX}")));
+        }
+        self.engagement = engagement;
+        put(records, &Debit { engagement, claim }, &[]);
+        Ok(())
+    }
+
+    /// Takes the `Hello` back: all four stages stamped it, and the log now accounts for every debit.
+    pub fn hello(&self, hello: Hello) -> Result<(), Fault> {
+        if hello != self.chain.hello(self.sent, hello.ledger) {
+            return Err(Fault::Lasting(format!("the Hello came back without the four stages' stamps. {KEYS_FIX}")));
+        }
+        reconcile(hello.ledger, self.sent.log).or_lasting("the shield passed a ledger that it should have refused")?;
+        if hello.ledger.engagement != self.engagement {
+            return Err(Fault::protocol("forfeits went missing on their way round"));
+        }
+        Ok(())
+    }
+
+    /// Pairs the next frame with the next parcel and appends its record, or says why they do not match.
+    pub fn pair(
+        &mut self,
+        frame: Frame,
+        parcel: &Parcel,
+        tail: &[u8],
+        records: &mut Vec<u8>,
+    ) -> Result<Job, &'static str> {
+        let Parcel { ticket, engagement, claim, series, series_requests, turn_bytes } = *parcel;
+        let require = |holds: bool, why| if holds { Ok(()) } else { Err(why) };
+        require(engagement == self.engagement + 1, "the engagement number is not the next")?;
+        let actuation_token = self.chain.token(&claim, engagement, self.frames + 1);
+        require(frame.actuation_token == actuation_token, "the token is not the four stages' stamps on this parcel")?;
+        require(
+            (frame.domain_id, frame.magnitude) == (claim.domain_id, claim.magnitude),
+            "the frame is not what was stamped",
+        )?;
+        require(claim.denied().is_none(), "the gate denied the request")?;
+        require((1..=BATCH_REQUESTS_MAX).contains(&(series_requests as usize)), "the batch is past its bound")?;
+
+        let parts = tail.split_at_checked(turn_bytes as usize);
+        let parts = parts.filter(|(turn, _)| turn.len() <= TURN_BYTES_MAX && str::from_utf8(turn).is_ok());
+        let (turn, request) = parts.ok_or("the Pawl-Turn header is malformed")?;
+        require(digest(request) == claim.digest, "the request is not the one that was stamped")?;
+        let (agent, account) =
+            self.law.agent(claim.agent).zip(self.law.account(claim.agent)).ok_or("the law has no such agent")?;
+        let action = self.law.interpret(agent, request).map_err(|_| "the law does not allow the request")?;
+        require(
+            (action.domain_id, action.magnitude) == (claim.domain_id, claim.magnitude),
+            "the law gives another domain or price",
+        )?;
+
+        (self.engagement, self.frames) = (engagement, self.frames + 1);
+        let summary = action.effect.summary();
+        let summary = summary.split_at(summary.floor_char_boundary(SUMMARY_BYTES_MAX)).0;
+        let logged = LoggedFrame {
+            engagement,
+            frame: frame.encode(),
+            digest: claim.digest,
+            agent: claim.agent,
+            term: account.term,
+            summary_bytes: summary.len() as u32,
+            turn_bytes,
+        };
+        put(records, &logged, &[summary.as_bytes(), turn, action.effect.payload()]);
+        Ok(Job {
+            ticket,
+            engagement,
+            series,
+            agent: claim.agent,
+            frame,
+            action,
+            room_bytes: RESULT_BYTES_MAX / series_requests as usize,
+        })
+    }
+}
+
+const KEYS_FIX: &str =
+    "A stage has the wrong key or is not Pawl's: run `pawl seal` to write the keys again, and check the programs";
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use pawl_abi::stamp::Key;
+    use pawl_abi::wire::Claim;
+
+    const REQUEST: &str = r#"{"domain":"d","magnitude":2}"#;
+
+    fn setting() -> Setting {
+        let source = "[agent.a]\ncapacity = 9\ndomains = ['d']\n[agent.b]\ncapacity = 9\n\
+            [domain.d]\nkind = 'frame'\nid = '0x1'\nmax_magnitude = 5\n[domain.e]\nkind = 'frame'\nid = '0x2'";
+        Setting { law: pawl_law::testing::law(source), key: Key::new([1; 32]) }
+    }
+
+    fn core(setting: &Setting) -> Core<'_> {
+        Core::greet(setting, &History::default(), [3; 32], &mut Vec::new())
+    }
+
+    fn claim(request: &str) -> Claim {
+        Claim { domain_id: 1, magnitude: 2, digest: digest(request.as_bytes()), agent: 0, denial: 0 }
+    }
+
+    /// What four stages that all agreed to `claim` would send.
+    fn stamped(core: &Core<'_>, claim: Claim, engagement: u64, counter: u64) -> (Frame, Parcel) {
+        let actuation_token = core.chain.token(&claim, engagement, counter);
+        let parcel = Parcel { ticket: 0, engagement, claim, series: 0, series_requests: 1, turn_bytes: 0 };
+        (Frame { domain_id: claim.domain_id, magnitude: claim.magnitude, actuation_token }, parcel)
+    }
+
+    #[test]
+    fn a_frame_is_taken_once() {
+        let setting = setting();
+        let mut core = core(&setting);
+        let (frame, parcel) = stamped(&core, claim(REQUEST), 1, 1);
+        assert!(core.pair(frame, &parcel, REQUEST.as_bytes(), &mut Vec::new()).is_ok());
+        assert!(core.pair(frame, &parcel, REQUEST.as_bytes(), &mut Vec::new()).is_err());
+    }
+
+    #[test]
+    fn every_mismatch_is_caught_and_logs_no_frame() {
+        let (setting, good, dear) = (setting(), claim(REQUEST), r#"{"domain":"d","magnitude":6}"#);
+        let honest = core(&setting);
+        let with = |claim| stamped(&honest, claim, 1, 1);
+        let (frame, parcel) = with(good);
+        let other_start = Core::greet(&setting, &History::default(), [4; 32], &mut Vec::new());
+        for ((frame, parcel), request, words) in [
+            (stamped(&honest, good, 2, 1), REQUEST, "not the next"),
+            (stamped(&honest, good, 1, 2), REQUEST, "the token"),
+            (stamped(&other_start, good, 1, 1), REQUEST, "the token"),
+            ((frame, Parcel { claim: Claim { agent: 1, ..good }, ..parcel }), REQUEST, "the token"),
+            ((Frame { magnitude: 1, ..frame }, parcel), REQUEST, "the frame is not"),
+            ((Frame { domain_id: 2, ..frame }, parcel), REQUEST, "the frame is not"),
+            (with(Claim { denial: 3, ..good }), REQUEST, "denied"),
+            ((frame, Parcel { series_requests: 0, ..parcel }), REQUEST, "the batch"),
+            ((frame, Parcel { turn_bytes: 99, ..parcel }), REQUEST, "Pawl-Turn"),
+            ((frame, parcel), dear, "not the one that was stamped"),
+            (with(Claim { agent: 2, ..good }), REQUEST, "no such agent"),
+            (with(Claim { agent: 1, ..good }), REQUEST, "does not allow"),
+            (with(Claim { magnitude: 6, ..claim(dear) }), dear, "does not allow"),
+            (with(Claim { magnitude: 1, ..good }), REQUEST, "another domain or price"),
+            (with(Claim { domain_id: 2, ..good }), REQUEST, "another domain or price"),
+        ] {
+            let mut records = Vec::new();
+            let why = core(&setting).pair(frame, &parcel, request.as_bytes(), &mut records).unwrap_err();
+            assert!(why.contains(words) && records.is_empty(), "{why}, expected {words}");
+        }
+    }
+
+    #[test]
+    fn a_start_needs_all_four_stamps_and_every_true_forfeit() {
+        let (setting, claim) = (setting(), claim(REQUEST));
+        let mut core = core(&setting);
+        let hello = core.chain.hello(core.sent, End::new(1, false));
+        assert!(core.hello(hello).is_err(), "a forfeit is missing");
+        for (engagement, stamp) in [(1, BLANK), (2, core.chain.forfeit(&claim, 2))] {
+            assert!(core.forfeit(Forfeit { engagement, claim, stamp }, &mut Vec::new()).is_err());
+        }
+        core.forfeit(Forfeit { engagement: 1, claim, stamp: core.chain.forfeit(&claim, 1) }, &mut Vec::new()).unwrap();
+        assert!(core.hello(Hello { stamp: BLANK, ..hello }).is_err());
+        assert_eq!(core.hello(hello), Ok(()));
+    }
+}

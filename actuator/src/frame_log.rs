@@ -1,0 +1,134 @@
+//! Writing the frame log: batches, segments and signed checkpoints.
+
+use ed25519_dalek::{Signer, SigningKey};
+use pawl_abi::disk::{Checkpoint, Clean, LogEntry, LoggedLaw, Started, checkpoint_message};
+use pawl_abi::item::{Item, encode, items, put};
+use pawl_abi::stamp::Key;
+use pawl_law::{History, Law};
+use pawl_stage::journal::{FRAME_LOG, Journal, Recovered, SegmentReader, segments};
+use pawl_stage::{Fault, Home, OrFault, Setting, now_us};
+
+fn signing_key(actuator_key: &Key) -> SigningKey {
+    SigningKey::from_bytes(actuator_key.derive("checkpoint").expose())
+}
+
+/// The public key that names the deployment whose actuator has this key.
+pub fn deployment(actuator_key: &Key) -> [u8; 32] {
+    signing_key(actuator_key).verifying_key().to_bytes()
+}
+
+/// Writes the frame log of a new deployment, in an empty folder.
+pub fn create_frame_log(home: &Home, law: &Law) -> std::io::Result<()> {
+    let mut opening = History::default().opening(law);
+    put(&mut opening, &Clean {}, &[]);
+    Journal::create(&home.frames(), &FRAME_LOG, &law.deployment, now_us(), &opening)
+}
+
+/// The last law that ran, if the frame log is there and readable.
+pub fn logged_law(home: &Home) -> Option<Law> {
+    let mut reader = SegmentReader::open(&segments(&home.frames(), &FRAME_LOG).ok()?.pop()?.path, &FRAME_LOG).ok()?;
+    let (LoggedLaw {}, file) = reader.next_batch().ok()??.items().find_map(|item| item.with_tail())?;
+    Law::decode(file.to_vec()).ok()
+}
+
+fn replay(history: &mut History, item: Item<'_>) -> Result<(), String> {
+    history.replay(&LogEntry::decode(item).ok_or("a record of no known kind")?)
+}
+
+/// Reads the log's last segment, and checks that the sealed law may follow the logged one.
+pub(crate) fn recover(home: &Home, Setting { law, key }: &Setting) -> Result<(Recovered, History), Fault> {
+    if deployment(key) != law.deployment {
+        return Err(Fault::Lasting("the actuator's key is not this deployment's; restore it from a backup".into()));
+    }
+    let mut history = History::default();
+    let recovered = Recovered::open(&home.frames(), &FRAME_LOG, &law.deployment, |item| replay(&mut history, item))?;
+    let logged = history.law.as_ref().ok_or_else(|| "the log holds none".to_owned());
+    logged
+        .and_then(|logged| law.may_follow(logged))
+        .or_lasting("the sealed law cannot follow the frame log's, so run `pawl seal`")?;
+    Ok((recovered, history))
+}
+
+pub(crate) struct FrameLog<'a> {
+    law: &'a Law,
+    journal: Journal,
+    history: History,
+    signer: SigningKey,
+    is_signed: bool,
+}
+
+impl<'a> FrameLog<'a> {
+    /// Records a start: what a crash left, under the law that it happened under, then any new law.
+    pub fn start(
+        setting: &'a Setting,
+        recovered: Recovered,
+        history: History,
+        forfeits: &[u8],
+        nonce: [u8; 32],
+    ) -> Result<Self, Fault> {
+        let (journal, set_aside) = recovered.resume()?;
+        let mut log = Self { law: &setting.law, journal, history, signer: signing_key(&setting.key), is_signed: false };
+        log.append(&[set_aside.as_ref().map(encode).unwrap_or_default().as_slice(), forfeits].concat())?;
+        if log.history.law.as_ref().is_none_or(|logged| logged.digest() != log.law.digest()) {
+            log.roll()?;
+        }
+        log.append(&encode(&Started { nonce }))?;
+        log.checkpoint()?;
+        Ok(log)
+    }
+
+    /// Writes `records`, if there are any, as one batch.
+    pub fn append(&mut self, records: &[u8]) -> Result<(), Fault> {
+        if records.is_empty() {
+            return Ok(());
+        }
+        self.count(records)?;
+        self.is_signed = false;
+        self.journal.append(now_us(), records)
+    }
+
+    fn count(&mut self, records: &[u8]) -> Result<(), Fault> {
+        items(records)
+            .try_for_each(|item| replay(&mut self.history, item))
+            .or_lasting("a record does not fit the frame log")
+    }
+
+    pub fn sync(&mut self) -> Result<(), Fault> {
+        self.journal.sync()
+    }
+
+    /// Whether a checkpoint covers every batch.
+    pub fn is_signed(&self) -> bool {
+        self.is_signed
+    }
+
+    /// Signs the log as it stands. It syncs first, so that no signed batch can be lost and written otherwise.
+    pub fn checkpoint(&mut self) -> Result<(), Fault> {
+        self.journal.sync()?;
+        let (head, time_us) = (self.journal.head(), now_us());
+        let signature = self.signer.sign(&checkpoint_message(head.batches, time_us, &head.hash)).to_bytes();
+        self.journal.append(time_us, &encode(&Checkpoint { signature }))?;
+        self.is_signed = true;
+        self.journal.sync()
+    }
+
+    pub fn roll_if_full(&mut self) -> Result<(), Fault> {
+        if self.journal.is_full() { self.roll() } else { Ok(()) }
+    }
+
+    /// A segment ends with a checkpoint, and the next has one right after its snapshot.
+    fn roll(&mut self) -> Result<(), Fault> {
+        self.checkpoint()?;
+        let opening = self.history.opening(self.law);
+        self.count(&opening)?;
+        self.journal.roll(now_us(), &opening)?;
+        self.checkpoint()
+    }
+
+    /// Records an orderly stop.
+    pub fn close(mut self) -> Result<(), Fault> {
+        self.append(&encode(&Clean {}))?;
+        self.checkpoint()?;
+        self.journal.trim()
+    }
+}
