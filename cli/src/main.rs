@@ -1,2 +1,127 @@
 //! The `pawl` command.
-fn main() {}
+
+#![forbid(unsafe_code)]
+
+mod call;
+mod init;
+mod seal;
+mod up;
+
+use anyhow::{Context, Result};
+use clap::{CommandFactory, Parser, Subcommand};
+use pawl_law::Renewal;
+use pawl_stage::Home;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+/// Pawl stands between an AI agent and the world. Every action spends from a budget that never refills, and is on
+/// disk before it happens.
+#[derive(Parser)]
+#[command(
+    name = "pawl",
+    version,
+    after_help = "Examples:
+  pawl init                            Write and seal a starter law for the current folder
+  pawl up                              Run the guard
+  pawl call files read path=README.md  Act as the agent
+  pawl status                          See what each agent has left
+  pawl verify                          Check the log as an auditor would"
+)]
+struct Cli {
+    /// The deployment's folder [default: ~/.local/state/pawl]
+    #[arg(long, global = true, env = Home::VARIABLE, value_name = "DIR", display_order = 100)]
+    home: Option<PathBuf>,
+    /// Print data as JSON
+    #[arg(long, global = true, display_order = 101)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Write a starter law for a folder, and seal it
+    #[command(after_help = "Examples:
+  pawl init                       Guard the current folder
+  pawl --home ~/guards/shop init  A second deployment, with a home of its own")]
+    Init {
+        /// The agent's workspace
+        #[arg(default_value = ".")]
+        folder: PathBuf,
+    },
+    /// Check law.toml and put it in force
+    ///
+    /// Every change is listed, and each that lets an agent do more is marked. A running pipeline drains and restarts.
+    /// If the law has a mistake, the law in force stays.
+    #[command(after_help = "Example:\n  $EDITOR ~/.local/state/pawl/law.toml && pawl seal")]
+    Seal,
+    /// Run the five stages in the foreground, and show why requests are refused
+    ///
+    /// Ctrl-C or SIGTERM stops them in order. If a stage crashes, all five restart while connections queue. The exit
+    /// status is 78 for a fault of law or state.
+    #[command(after_help = "Example:\n  pawl up")]
+    Up,
+    /// Seal an agent's account for good, and open its next term
+    ///
+    /// The new term has the capacity that law.toml now states. Any other change in law.toml is sealed with it.
+    #[command(after_help = "Examples:
+  pawl renew coder           A new budget; closed domains stay closed
+  pawl renew coder --reopen  Also lift its closings")]
+    Renew {
+        /// The agents to renew
+        #[arg(required = true, value_name = "AGENT")]
+        agents: Vec<String>,
+        /// Also lift its closings. First make sure that its workspace holds nothing that they guarded
+        #[arg(long)]
+        reopen: bool,
+    },
+    Call(call::Arguments),
+    /// Print a completion script for a shell
+    #[command(after_help = "Examples:
+  source <(pawl completions bash)
+  pawl completions fish > ~/.config/fish/completions/pawl.fish")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+fn main() -> ExitCode {
+    match run(Cli::parse()) {
+        Ok(status) => status,
+        Err(error) if error.downcast_ref::<io::Error>().is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe) => {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            eprintln!("pawl: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(Cli { home, json, command }: Cli) -> Result<ExitCode> {
+    let home = || -> Result<Home> { Ok(Home::new(std::path::absolute(home.map_or_else(default_home, Ok)?)?)) };
+    match command {
+        Command::Init { folder } => init::run(&home()?, &folder, json)?,
+        Command::Seal => seal::run(&home()?, &[], json)?,
+        Command::Renew { agents, reopen } => {
+            let renewals: Vec<_> = agents.into_iter().map(|agent| Renewal { agent, reopen }).collect();
+            seal::run(&home()?, &renewals, json)?;
+        }
+        Command::Up => return up::run(&home()?),
+        Command::Call(arguments) => return call::run(arguments, home(), json),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "pawl", &mut script);
+            io::stdout().write_all(&script)?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn default_home() -> Result<PathBuf> {
+    let state = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
+    let state = state.or_else(|| Some(std::env::home_dir()?.join(".local/state")));
+    Ok(state.context("this user has no home folder; name a deployment with --home")?.join("pawl"))
+}

@@ -1,0 +1,35 @@
+//! The stages' keys. The other four follow from the actuator's.
+
+use anyhow::{Context, Result, ensure};
+use pawl_abi::stamp::Key;
+use pawl_law::Law;
+use pawl_stage::journal::write_new;
+use pawl_stage::{Home, Stage};
+
+pub fn random_bytes() -> Result<[u8; 32], getrandom::Error> {
+    let mut bytes = [0; 32];
+    getrandom::fill(&mut bytes).map(|()| bytes)
+}
+
+/// The deployment's key, or a new one if there is no deployment yet.
+pub fn actuator_key(home: &Home, previous: Option<&Law>) -> Result<Key> {
+    let Some(previous) = previous else { return Ok(Key::new(random_bytes().map_err(anyhow::Error::msg)?)) };
+    let (key, path) = (home.load_key(Stage::Actuator)?, home.key(Stage::Actuator));
+    ensure!(
+        pawl_actuator::deployment(&key) == previous.deployment,
+        "{path:?} is not this deployment's key; restore it from a backup"
+    );
+    Ok(key)
+}
+
+/// Writes each key file that is missing or wrong.
+pub fn write_keys(home: &Home, actuator_key: &Key) -> Result<()> {
+    for stage in Stage::START_ORDER {
+        let derived = actuator_key.derive(stage.name());
+        let key = if stage == Stage::Actuator { actuator_key } else { &derived };
+        if !home.load_key(stage).is_ok_and(|found| found.expose() == key.expose()) {
+            write_new(&home.key(stage), key.expose()).with_context(|| format!("cannot write the {stage}'s key"))?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,147 @@
+//! `pawl up`: holds `gate.sock`, and keeps the five stages running under the sealed law.
+
+mod set;
+
+use anyhow::{Context, Result, bail};
+use pawl_abi::Digest;
+use pawl_stage::{Fault, Home, Socket, socket};
+use set::{Ending, Set};
+use std::fs::{self, File, TryLockError};
+use std::io::{ErrorKind, Read};
+use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::net::UnixListener;
+use std::process::ExitCode;
+use std::time::Duration;
+use tokio::io::AsyncWriteExt;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+/// Starts that may fail in a row before `pawl up` gives up.
+const FAILED_STARTS_MAX: u32 = 10;
+/// The pause before the next start, for each that has failed in a row.
+const RESTART_PAUSE: Duration = Duration::from_millis(50);
+/// What `pawl up` answers on its own socket once the sealed law is the one that runs.
+const IN_FORCE: &[u8] = b"in force\n";
+
+/// Prints a line for the operator. A closed terminal or pipe must not stop the guard.
+macro_rules! say {
+    ($($words:tt)*) => {{
+        use std::io::Write;
+        let _ = writeln!(std::io::stderr(), $($words)*);
+    }};
+}
+
+/// Has a running `pawl up` restart the stages if the sealed law is new, and waits for that. False if none runs.
+pub fn ask_for_restart(home: &Home) -> Result<bool> {
+    let mut up = match socket::connect(&home.socket(Socket::Up)) {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::ConnectionRefused) => return Ok(false),
+        other => other.context("the law is sealed, but `pawl up` cannot be told; restart it")?,
+    };
+    let mut answer = Vec::new();
+    if up.read_to_end(&mut answer).is_err() || answer != IN_FORCE {
+        bail!("the law is sealed, but the pipeline stopped instead of restarting; `pawl up` has said why");
+    }
+    Ok(true)
+}
+
+pub fn run(home: &Home) -> Result<ExitCode> {
+    if let Err(fault) = home.load_law() {
+        say!("pawl: {fault}");
+        return Ok(fault.status().into());
+    }
+    crate::seal::folders::create_run(home)?;
+    let _lock = lock(home)?;
+    let listen = |which, mode| {
+        socket::listen(&home.socket(which), mode).with_context(|| format!("cannot listen in {:?}", home.run()))
+    };
+    // Anyone may connect to the gate: only the law grants.
+    let (gate, sealers) = (listen(Socket::Gate, 0o666)?, listen(Socket::Up, 0o600)?);
+    watch_refusals(home)?;
+    let ended =
+        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(supervise(home, &gate, sealers));
+    for which in [Socket::Gate, Socket::Up] {
+        let _ = fs::remove_file(home.socket(which));
+    }
+    ended
+}
+
+fn watch_refusals(_home: &Home) -> Result<()> {
+    Ok(())
+}
+
+fn lock(home: &Home) -> Result<File> {
+    let path = home.run().join("up.lock");
+    let file = File::options()
+        .append(true)
+        .create(true)
+        .mode(0o600)
+        .open(&path)
+        .with_context(|| format!("cannot open {path:?}"))?;
+    match file.try_lock() {
+        Err(TryLockError::WouldBlock) => {
+            bail!("another `pawl up` is running for {:?}; stop it first, or use another --home", home.path())
+        }
+        locked => locked.map(|()| file).with_context(|| format!("cannot lock {path:?}")),
+    }
+}
+
+struct StopSignals([Signal; 2]);
+
+impl StopSignals {
+    async fn next(&mut self) {
+        let [interrupt, terminate] = &mut self.0;
+        tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+    }
+}
+
+fn sealed_digest(home: &Home) -> Option<Digest> {
+    fs::read(home.sealed_law()).ok().map(|file| pawl_abi::digest(&file))
+}
+
+async fn supervise(home: &Home, gate: &UnixListener, sealers: UnixListener) -> Result<ExitCode> {
+    let mut stop = StopSignals([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]);
+    sealers.set_nonblocking(true)?;
+    let sealers = tokio::net::UnixListener::from_std(sealers)?;
+    let (mut waiting_sealer, mut failed_starts) = (None, 0);
+    loop {
+        let law = sealed_digest(home);
+        let (ending, is_last) = match Set::start(home, gate).await? {
+            Err(ending) => {
+                failed_starts += 1;
+                (ending, failed_starts == FAILED_STARTS_MAX)
+            }
+            Ok(mut set) => {
+                failed_starts = 0;
+                say!("pawl: ready. Agents connect to {}", home.socket(Socket::Gate).display());
+                loop {
+                    if waiting_sealer.is_some() && law != sealed_digest(home) {
+                        say!("pawl: a new law is sealed; draining and restarting");
+                        break (set.drain(std::future::pending()).await, false);
+                    }
+                    if let Some(mut sealer) = waiting_sealer.take() {
+                        let _ = tokio::net::UnixStream::write_all(&mut sealer, IN_FORCE).await;
+                    }
+                    tokio::select! {
+                        biased;
+                        () = stop.next() => break (set.drain(stop.next()).await, true),
+                        () = set.any_exit() => break (set.wind_up().await, false),
+                        accepted = sealers.accept() => waiting_sealer = Some(accepted?.0),
+                    }
+                }
+            }
+        };
+        match (ending, is_last) {
+            (Ending::Lasting, _) => {
+                say!("pawl: stopped, until the fault above is mended");
+                return Ok(Fault::LASTING_STATUS.into());
+            }
+            (Ending::Orderly, true) => {
+                say!("pawl: stopped");
+                return Ok(ExitCode::SUCCESS);
+            }
+            (Ending::Crashed(how), true) => bail!("stopped: {how}"),
+            (Ending::Crashed(how), false) => say!("pawl: {how}; restarting all five stages"),
+            (Ending::Orderly, false) => {}
+        }
+        tokio::time::sleep(RESTART_PAUSE * failed_starts).await;
+    }
+}

@@ -1,0 +1,102 @@
+//! The five processes, which start, stop and fail together.
+
+use anyhow::{Context, Result};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use pawl_abi::bounds::EFFECT_TIME_MAX;
+use pawl_stage::{Fault, Home, Stage};
+use std::future::poll_fn;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixListener;
+use std::pin::pin;
+use std::process::{ExitStatus, Stdio};
+use std::task::Poll;
+use std::time::Duration;
+use tokio::io::AsyncReadExt;
+use tokio::process::{Child, Command};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+
+/// For one stage to say that it is ready.
+const START_WAIT: Duration = Duration::from_secs(60);
+/// For the effects in flight to end, at an orderly stop.
+const DRAIN_WAIT: Duration = EFFECT_TIME_MAX.saturating_mul(2);
+/// Once one stage has gone, for the others to follow by themselves and say why.
+const FOLLOW_WAIT: Duration = Duration::from_millis(500);
+
+/// How a set came to its end.
+pub enum Ending {
+    Orderly,
+    /// A stage exited with status 78.
+    Lasting,
+    Crashed(String),
+}
+
+pub struct Set(Vec<(Stage, Child)>);
+
+impl Set {
+    /// Starts each stage when the one before is ready. The gate inherits `gate_socket`.
+    pub async fn start(home: &Home, gate_socket: &UnixListener) -> Result<Result<Self, Ending>> {
+        let (mut set, pawl) = (Self(Vec::new()), std::env::current_exe()?);
+        for stage in Stage::START_ORDER {
+            let program = pawl.with_file_name(format!("pawl-{stage}"));
+            let input =
+                if stage == Stage::Gate { OwnedFd::from(gate_socket.try_clone()?).into() } else { Stdio::null() };
+            let mut command = Command::new(&program);
+            command.env_clear().env(Home::VARIABLE, home.path()).current_dir("/").stdin(input).stdout(Stdio::piped());
+            // In a group of its own, so that Ctrl-C reaches `pawl up` alone and the stop is orderly.
+            let child = command.process_group(0).kill_on_drop(true).spawn();
+            let mut child = child
+                .with_context(|| format!("cannot start {program:?}; install Pawl's six programs in one folder"))?;
+            let mut output = child.stdout.take().context("a stage has no output")?;
+            set.0.push((stage, child));
+            if !matches!(timeout(START_WAIT, output.read_u8()).await, Ok(Ok(_))) {
+                return Ok(Err(set.wind_up().await));
+            }
+        }
+        Ok(Ok(set))
+    }
+
+    /// Waits for any stage to exit.
+    pub async fn any_exit(&mut self) {
+        let mut waits: Vec<_> = self.0.iter_mut().map(|(_, child)| Box::pin(child.wait())).collect();
+        poll_fn(|context| {
+            if waits.iter_mut().any(|wait| wait.as_mut().poll(context).is_ready()) {
+                Poll::Ready(())
+            } else {
+                Poll::Pending
+            }
+        })
+        .await;
+    }
+
+    /// Asks the gate to stop the set in order. If `impatience` ends first, the stages are killed.
+    pub async fn drain(mut self, impatience: impl Future<Output = ()>) -> Ending {
+        if let Some(gate) = self.0.last().and_then(|(_, gate)| gate.id()) {
+            let _ = kill(Pid::from_raw(gate.cast_signed()), Signal::SIGTERM);
+        }
+        tokio::select! { () = self.any_exit() => {}, () = sleep(DRAIN_WAIT) => {}, () = pin!(impatience) => {} }
+        self.wind_up().await
+    }
+
+    /// Sees that all the stages are gone, and says how it ended.
+    pub async fn wind_up(mut self) -> Ending {
+        let (deadline, mut exits) = (Instant::now() + FOLLOW_WAIT, Vec::new());
+        for (stage, child) in &mut self.0 {
+            match timeout_at(deadline, child.wait()).await {
+                Ok(Ok(status)) => exits.push((*stage, status)),
+                _ => drop(child.kill().await),
+            }
+        }
+        let is = |status: ExitStatus, code: u8| status.code() == Some(code.into());
+        let cause = exits
+            .iter()
+            .filter(|(_, status)| !status.success())
+            .min_by_key(|(_, status)| is(*status, Fault::LINK_BROKEN_STATUS));
+        match cause {
+            _ if exits.iter().any(|(_, status)| is(*status, Fault::LASTING_STATUS)) => Ending::Lasting,
+            Some((stage, status)) => Ending::Crashed(format!("the {stage} ended with {status}")),
+            None if exits.len() == Stage::START_ORDER.len() => Ending::Orderly,
+            None => Ending::Crashed("the stages did not respond in time, and were killed".into()),
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! Sealing, amending and renewing.
+
+use crate::harness::*;
+use serde_json::{Value, json};
+use std::fs;
+
+#[test]
+fn init_guards_the_current_folder_and_never_overwrites_a_deployment() {
+    let deployment = Deployment::empty("state/pawl");
+    deployment.write("ws/a.txt", "hello");
+    deployment.succeeds(&["init"]);
+    assert!(deployment.fails(&["init"]).contains("already holds a deployment"));
+    let _up = deployment.up();
+    assert_eq!(deployment.client().result(&files("read", json!({ "path": "a.txt" })))["content"], "hello");
+}
+
+#[test]
+fn every_commented_setting_of_the_starter_law_works() {
+    let deployment = Deployment::empty("home");
+    deployment.succeeds(&["init"]);
+    fs::create_dir(deployment.path("customers")).unwrap();
+    let starter = fs::read_to_string(deployment.home.law_source()).unwrap();
+    let is_setting = |line: &&str| line.starts_with('[') || line.split(' ').nth(1) == Some("=");
+    let lines: Vec<_> =
+        starter.lines().map(|line| line.strip_prefix("# ").filter(is_setting).unwrap_or(line)).collect();
+    let said = deployment.seal(&lines.join("\n").replace("/srv", "{dir}"));
+    assert!(
+        ["actions was", "cost_per_kib", "hide adds", "protect adds", "payments", "customers"]
+            .iter()
+            .all(|words| said.contains(words)),
+        "{said}"
+    );
+}
+
+#[test]
+fn init_refuses_a_home_inside_the_workspace_and_leaves_nothing() {
+    let deployment = Deployment::empty("ws/home");
+    assert!(deployment.fails(&["init"]).contains("--home"));
+    assert!(!deployment.home.path().exists());
+}
+
+#[test]
+fn the_default_home_lies_outside_the_workspace() {
+    let deployment = Deployment::empty("user/.local/state/pawl");
+    assert!(
+        deployment
+            .command(&["init"])
+            .env_remove("PAWL_HOME")
+            .env("HOME", deployment.path("user"))
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
+    assert!(deployment.home.sealed_law().exists() && fs::read_dir(deployment.path("ws")).unwrap().next().is_none());
+}
+
+#[test]
+fn a_law_with_no_grants_or_an_empty_list_permits_nothing() {
+    for grants in ["", "domains = []"] {
+        let deployment = Deployment::new(&LAW.replace(r#"domains = ["pay", "files"]"#, grants));
+        let _up = deployment.up();
+        assert_eq!(deployment.client().verdicts(&[pay(1), files("list", json!({ "path": "." }))]), [false, false]);
+        assert_eq!(deployment.client().get("/tools")["tools"], json!([]));
+    }
+}
+
+#[test]
+fn a_misspelt_key_is_named_with_file_line_and_fix_and_the_law_in_force_stays() {
+    let deployment = Deployment::new(LAW);
+    let (_up, sealed) = (deployment.up(), fs::read(deployment.home.sealed_law()).unwrap());
+    deployment.write_law(&LAW.replace("domains", "domain"));
+    assert!(deployment.fails(&["seal"]).contains(r#"home/law.toml:5: unknown key "domain"; did you mean "domains"?"#));
+    assert_eq!((fs::read(deployment.home.sealed_law()).unwrap(), deployment.client().spend_all()), (sealed, 10));
+}
+
+#[test]
+fn editing_the_law_changes_nothing_until_it_is_sealed() {
+    let deployment = Deployment::new(&LAW.replace("\"pay\", ", ""));
+    deployment.write_law(LAW);
+    let _up = deployment.up();
+    assert!(!deployment.client().may(&pay(1)));
+    let report: Value = serde_json::from_str(&deployment.succeeds(&["seal", "--json"])).unwrap();
+    assert_eq!(report["changes"], json!([{ "widens": true, "text": "agent me: granted pay" }]));
+    assert!(deployment.client().may(&pay(1)), "seal returns once the new law runs");
+    assert!(deployment.succeeds(&["seal"]).contains("Nothing changed"));
+}
+
+#[test]
+fn removing_and_re_adding_resets_nothing() {
+    let law = format!("{LAW}[domain.x]\nkind = 'frame'\ncloses = ['files']").replace(r#"["pay","#, r#"["x", "pay","#);
+    let deployment = Deployment::new(&law);
+    let up = deployment.up();
+    assert!(deployment.client().may(&json!({ "domain": "x", "magnitude": 7 })));
+    deployment.seal("");
+    assert!(!deployment.client().may(&pay(1)));
+    deployment.seal(LAW);
+    assert!(!deployment.client().may(&files("list", json!({ "path": "." }))));
+    assert_eq!(deployment.client().spend_all(), 3);
+    up.stop();
+    deployment.succeeds(&["verify"]);
+}
+
+#[test]
+fn only_renewing_gives_a_new_allowance_and_only_reopening_lifts_closings() {
+    let (law, list) =
+        (LAW.replace("\"frame\"", "\"frame\"\ncloses = ['files']"), files("list", json!({ "path": "." })));
+    let deployment = Deployment::new(&law);
+    let up = deployment.up();
+    assert_eq!(deployment.client().spend_all(), 10);
+    deployment.write_law(&law.replace("capacity = 10", "capacity = 20"));
+    assert!(deployment.fails(&["seal"]).contains("law.toml:4: `capacity` cannot rise within a term"));
+    assert!(deployment.succeeds(&["renew", "me"]).contains("term 2 opens with 20 units"));
+    assert_eq!(deployment.client().verdicts(&[list.clone(), pay(21), pay(15)]), [false, false, true]);
+    deployment.succeeds(&["renew", "me", "--reopen"]);
+    assert_eq!(deployment.client().verdicts(&[list, pay(20), pay(19)]), [true, false, true]);
+    assert!(deployment.fails(&["renew", "you"]).contains("no agent \"you\""));
+    up.stop();
+    deployment.succeeds(&["verify"]);
+}
+
+#[test]
+fn each_token_is_one_agent_in_its_own_workspace_and_a_deleted_token_is_replaced() {
+    let agent = |name| format!("agent.{name} = {{ capacity = 9, domains = ['files'] }}\n");
+    let law = format!(
+        "workspace_root = '{{dir}}/agents'\n{}{}domain.files = {{ kind = 'files', write = true }}",
+        agent("a"),
+        agent("b")
+    );
+    let deployment = Deployment::new(&law);
+    let _up = deployment.up();
+    assert!(deployment.client_as("a").may(&files("write", json!({ "path": "x", "content": "a's" }))));
+    assert_eq!(fs::read_to_string(deployment.path("agents/a/x")).unwrap(), "a's");
+    assert!(!deployment.client_as("b").may(&files("read", json!({ "path": "../a/x" }))));
+
+    let (old, stat) =
+        (["a", "b"].map(|agent| deployment.client_as(agent).headers), files("stat", json!({ "path": "." })));
+    fs::remove_file(deployment.home.tokens().join("a")).unwrap();
+    assert_eq!(deployment.succeeds(&["seal"]).matches("New token").count(), 1);
+    assert_eq!(old.map(|headers| Client { headers, ..deployment.client() }.may(&stat)), [false, true]);
+    assert!(deployment.client_as("a").may(&stat));
+}
+
+#[test]
+fn no_root_can_reach_the_home_even_by_a_link() {
+    let deployment = Deployment::new(LAW);
+    std::os::unix::fs::symlink(deployment.home.keys(), deployment.path("link")).unwrap();
+    for root in ["{dir}", "{dir}/link", "{dir}/ws/../home/tokens", "."] {
+        deployment.write_law(&format!("{LAW}root = '{root}'"));
+        assert!(deployment.fails(&["seal"]).contains("overlaps Pawl's home"), "{root}");
+    }
+}
+
+#[test]
+fn a_law_saved_on_windows_with_accents_in_its_paths_works() {
+    let deployment = Deployment::empty("home");
+    deployment.write("mes données/é.txt", "oui");
+    deployment.seal(&format!("\u{feff}{}", LAW.replace("/ws", "/mes données").replace('\n', "\r\n")));
+    let _up = deployment.up();
+    assert_eq!(deployment.client().result(&files("read", json!({ "path": "é.txt" })))["content"], "oui");
+}

@@ -1,0 +1,16 @@
+//! Tests of the six real programs, over real sockets and disks.
+
+#![expect(clippy::unwrap_used, clippy::indexing_slicing, reason = "a test's helpers fail by panicking too")]
+
+mod budget;
+mod call;
+mod confinement;
+mod files;
+mod frames;
+mod harness;
+mod http;
+mod law;
+mod layout;
+mod lifecycle;
+mod recovery;
+mod refusals;
