@@ -66,7 +66,8 @@ mod tests {
         let second = testing::amend(&first, SOURCE, &[]).unwrap();
         assert_eq!(second.may_follow(&first), Ok(()));
         assert_eq!(first.may_follow(&first), Ok(()));
-        let forgeries: [(fn(&mut Sealed), &str); 10] = [
+        type Forge = fn(&mut Sealed);
+        let forgeries: [(Forge, &str); 10] = [
             (|law| law.deployment = [9; 32], "another deployment"),
             (|law| (law.serial, law.source) = (1, String::new()), "already been in force"),
             (|law| law.accounts[0].name = "b".into(), "forgets the account"),

@@ -1,20 +1,13 @@
 //! The syntax of a search's `pattern` and `glob`. Only the actuator compiles them.
 
 use globset::{Glob, GlobBuilder};
-use grep_regex::RegexMatcherBuilder;
 
 /// The length of a search's `pattern`, and of its `glob`.
 pub const PATTERN_BYTES_MAX: usize = 2048;
 
-/// Whether `pattern` parses as a regular expression, in time linear in its length.
-///
-/// The builder parses the whole text, then expands its classes from left to right, then compiles. The last two steps
-/// can take long on a short pattern, so a class that does not exist goes first and ends the build after the parse.
+/// Whether `pattern` parses as a regular expression. Unlike compiling it, that takes time linear in its length.
 pub(super) fn is_regex(pattern: &str) -> bool {
-    pattern.len() <= PATTERN_BYTES_MAX
-        && RegexMatcherBuilder::new()
-            .build_many(&[r"\p{NoSuchClass}", pattern])
-            .is_err_and(|error| error.to_string().ends_with("Unicode property not found"))
+    pattern.len() <= PATTERN_BYTES_MAX && regex_syntax::ast::parse::Parser::new().parse(pattern).is_ok()
 }
 
 /// Which files a search looks at.

@@ -1,0 +1,5 @@
+fn twice(engagement: pawl_shield::Engagement) {
+    engagement.clone();
+}
+
+fn main() {}
