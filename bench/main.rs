@@ -1,0 +1,97 @@
+//! Pawl's speed targets, each measured beside its peer or floor in one run.
+
+#![forbid(unsafe_code)]
+
+mod floor;
+mod interrupt;
+mod load;
+mod opa;
+mod pawl;
+mod report;
+mod round;
+mod server;
+
+use anyhow::{Context, Result, ensure};
+use clap::{Parser, ValueEnum};
+use nix::sys::statfs::{TMPFS_MAGIC, statfs};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+use tempfile::TempDir;
+
+/// The limit that both Pawl and its peer enforce. Requests take every magnitude up to it in turn.
+const MAGNITUDE_MAX: u64 = 500;
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Work {
+    /// POST /action on many connections: rate and 99th percentile
+    Action,
+    /// POST /actions: rate
+    Batch,
+    /// One client: median
+    Latency,
+}
+
+/// Measures Pawl beside its peer and the floor. A missed target is reported; a wrong reply is an error.
+#[derive(Parser)]
+#[command(name = "targets")]
+struct Options {
+    /// What to measure
+    #[arg(default_values = ["action", "batch", "latency"])]
+    work: Vec<Work>,
+    /// The length of each measurement
+    #[arg(long, default_value_t = 2, value_parser = clap::value_parser!(u64).range(1..=60))]
+    seconds: u64,
+    /// How often each is repeated; the median is reported
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..=25))]
+    rounds: u32,
+    /// Measure neither peer nor floor, for profiling
+    #[arg(long)]
+    alone: bool,
+    /// Open Policy Agent's program
+    #[arg(long, env = "OPA", default_value = "opa")]
+    opa: PathBuf,
+    /// Be a relay of the floor, with this many after it
+    #[arg(long, hide = true)]
+    relay: Option<u32>,
+    /// Cargo passes this
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+fn main() -> ExitCode {
+    let options = Options::parse();
+    match options.relay.map_or_else(|| run(&options), floor::relay) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("bench: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(options: &Options) -> Result<()> {
+    ensure!(!cfg!(debug_assertions), "this is a debug build; run `make bench`");
+    interrupt::listen()?;
+    let folder = folder_on_disk()?;
+    let mut bench = round::Bench::start(options, folder.path())?;
+    bench.round(Duration::from_millis(500)).context("while warming up")?;
+    let mut rounds = Vec::new();
+    for number in 1..=options.rounds {
+        let round = bench.round(Duration::from_secs(options.seconds))?;
+        eprintln!("round {number} of {}: {round}", options.rounds);
+        rounds.push(round);
+    }
+    report::print(&rounds);
+    let frames = bench.pawl.stop_and_verify()?;
+    println!("Every reply was checked. `pawl verify` passes, and the log holds one frame for each: {frames}.");
+    Ok(())
+}
+
+fn folder_on_disk() -> Result<TempDir> {
+    let parent = env!("CARGO_TARGET_TMPDIR");
+    std::fs::create_dir_all(parent)?;
+    let is_in_memory = statfs(parent)?.filesystem_type() == TMPFS_MAGIC;
+    ensure!(!is_in_memory, "{parent} is in memory, where a sync costs nothing; put CARGO_TARGET_DIR on a disk");
+    Ok(TempDir::with_prefix_in("bench-", parent)?)
+}
