@@ -1,1 +1,23 @@
-//! Reads and verifies Pawl's logs.
+//! Reads and verifies Pawl's logs. It holds no secret and changes no log, and no stage depends on it.
+
+#![forbid(unsafe_code)]
+
+mod error;
+mod laws;
+mod ledger;
+pub mod log;
+mod reader;
+pub mod refusals;
+mod standing;
+pub mod status;
+#[cfg(test)]
+mod testing;
+pub mod text;
+mod time;
+pub mod verify;
+mod watch;
+
+pub use error::{Error, Place};
+pub use laws::Laws;
+pub use time::Time;
+pub use watch::Watch;

@@ -7,9 +7,11 @@ use crate::draft::table::{Table, suggestion};
 use crate::{Agent, Change, Denial, Host, LawError, Root, Tool};
 use files::FilesDomain;
 use frame::FrameDomain;
+use pawl_abi::bounds::{MAGNITUDE_MAX, REQUEST_BYTES_MAX};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use std::borrow::Cow;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 /// What an action in a domain does, with the settings of that kind.
@@ -109,6 +111,14 @@ impl Kind {
         match self {
             Self::Frame(_) => "frame",
             Self::Files(_) => "files",
+        }
+    }
+
+    /// The least and the most that one action can cost.
+    pub fn magnitudes(&self) -> RangeInclusive<u64> {
+        match self {
+            Self::Frame(domain) => 1..=domain.max_magnitude.unwrap_or(MAGNITUDE_MAX),
+            Self::Files(domain) => domain.price(1)..=domain.price(REQUEST_BYTES_MAX).min(MAGNITUDE_MAX),
         }
     }
 

@@ -83,8 +83,11 @@ impl FilesDomain {
         let root = root.ok_or_else(|| Denial::new(Reason::OutsideRoot, "the agent has no workspace"))?;
         let rules = self.rules().map_err(|why| Denial::new(Reason::Hidden, why))?;
         let op = interpret(op, fields.args.map_or("{}", |args| args.get()), &Scope { root, rules, write: self.write })?;
-        let by_size = self.cost_per_kib.saturating_mul(request_bytes.div_ceil(1024) as u64);
-        Ok((self.cost.saturating_add(by_size), Effect::Files(op)))
+        Ok((self.price(request_bytes), Effect::Files(op)))
+    }
+
+    pub(crate) fn price(&self, request_bytes: usize) -> u64 {
+        self.cost.saturating_add(self.cost_per_kib.saturating_mul(request_bytes.div_ceil(1024) as u64))
     }
 
     pub(crate) fn changes_from(&self, old: &Self) -> Vec<Change> {

@@ -1,0 +1,51 @@
+//! Which records to show.
+
+use crate::Time;
+use pawl_abi::Frame;
+use pawl_abi::disk::{Debit, LogEntry, Mismatch};
+use uuid::Uuid;
+
+/// A record is shown if it passes every test that is set. An outcome goes with its frame.
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    /// The agent's number.
+    pub agent: Option<u32>,
+    /// The domain.
+    pub domain_id: Option<u64>,
+    /// The `Pawl-Turn` header.
+    pub turn: Option<String>,
+    /// The action.
+    pub effect_id: Option<Uuid>,
+    /// At or after.
+    pub since: Option<Time>,
+    /// Before.
+    pub until: Option<Time>,
+    /// Some of [`What::TYPES`](super::What::TYPES), or none for all.
+    pub types: Vec<String>,
+}
+
+impl Filter {
+    pub(super) fn shows_type(&self, name: &str) -> bool {
+        self.types.is_empty() || self.types.iter().any(|shown| shown == name)
+    }
+
+    /// Whether `entry` passes every test but that of its type.
+    pub(super) fn selects(&self, entry: &LogEntry<'_>, time: Time) -> bool {
+        let (party, action) = match *entry {
+            LogEntry::Frame(logged, tail) => {
+                let frame = Frame::decode(logged.frame);
+                (Some((logged.agent, frame.domain_id)), Some((frame, tail.turn)))
+            }
+            LogEntry::Forfeit(Debit { claim, .. }) | LogEntry::Mismatch(Mismatch { claim, .. }, _) => {
+                (Some((claim.agent, claim.domain_id)), None)
+            }
+            _ => (None, None),
+        };
+        self.since.is_none_or(|since| time >= since)
+            && self.until.is_none_or(|until| time < until)
+            && self.agent.is_none_or(|wanted| party.is_some_and(|(agent, _)| agent == wanted))
+            && self.domain_id.is_none_or(|wanted| party.is_some_and(|(_, domain_id)| domain_id == wanted))
+            && self.turn.as_ref().is_none_or(|wanted| action.is_some_and(|(_, turn)| turn == wanted))
+            && self.effect_id.is_none_or(|wanted| action.is_some_and(|(frame, _)| frame.effect_id() == wanted))
+    }
+}

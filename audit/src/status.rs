@@ -1,0 +1,165 @@
+//! What each agent has left.
+
+use crate::Error;
+use crate::laws::{agent_number, domain_name};
+use crate::reader::{Ending, JournalReader};
+use crate::standing::{Replay, establish};
+use pawl_abi::DomainId;
+use pawl_law::{Account, AgentTally, Domain, History, Law};
+use pawl_stage::Home;
+use pawl_stage::journal::FRAME_LOG;
+use serde::Serialize;
+
+/// A deployment, now.
+#[derive(Debug, Serialize)]
+pub struct Status {
+    /// Whether the pipeline runs.
+    pub running: bool,
+    /// The serial number of the law that the figures are under.
+    pub law_serial: u32,
+    /// Whether the ledger and the sealed law were read. If not, less may be left than is shown.
+    pub exact: bool,
+    /// In the order in which their accounts were opened.
+    pub agents: Vec<AgentStatus>,
+    /// What the operator should know.
+    pub notes: Vec<String>,
+}
+
+/// One account.
+#[derive(Debug, Serialize)]
+pub struct AgentStatus {
+    /// The agent's name.
+    pub agent: String,
+    /// Whether the law still lets it act.
+    pub in_law: bool,
+    /// From 1.
+    pub term: u32,
+    /// Units, for the term.
+    pub capacity: u64,
+    /// Of those.
+    pub units_left: u64,
+    /// Actions for the term, if the law limits them.
+    pub actions: Option<u64>,
+    /// Of those.
+    pub actions_left: Option<u64>,
+    /// Whether it has run out.
+    pub sealed: bool,
+    /// Spent in this term on actions that a crash kept from being performed.
+    pub forfeited_units: u64,
+    /// Its grants.
+    pub domains: Vec<DomainStatus>,
+}
+
+/// One grant.
+#[derive(Debug, Serialize)]
+pub struct DomainStatus {
+    /// The domain's name.
+    pub domain: String,
+    /// Its id, in hex.
+    pub domain_id: String,
+    /// Spent here in this term.
+    pub units_spent: u64,
+    /// The domain's own `capacity`.
+    pub capacity: Option<u64>,
+    /// Of that.
+    pub units_left: Option<u64>,
+    /// The domain whose use has closed this one.
+    pub closed_by: Option<String>,
+}
+
+struct LastSegment {
+    reader: JournalReader,
+    history: History,
+    ending: Ending,
+}
+
+impl Replay for LastSegment {
+    fn catch_up(&mut self) -> Result<(), Error> {
+        self.ending = self.reader.read(|located| {
+            located.records().try_for_each(|record| self.history.replay(&record.entry()?).map_err(|why| record.fault(why)))
+        })?;
+        Ok(())
+    }
+
+    fn history(&self) -> &History {
+        &self.history
+    }
+}
+
+/// The status of the agent with this name, or of all.
+pub fn status(home: &Home, agent: Option<&str>) -> Result<Status, Error> {
+    let reader = JournalReader::latest(&home.frames(), &FRAME_LOG, 1)?;
+    let mut log = LastSegment { reader, history: History::default(), ending: Ending::Whole };
+    let standing = establish(&mut log, &home.frames(), Some(&home.ledger()))?;
+    let logged = log.history.law.as_ref().ok_or_else(|| log.reader.fault("the frame log holds no law"))?;
+    let (mut notes, sealed) = (Vec::new(), home.load_law());
+    let exact = standing.agreement.is_some() && sealed.is_ok();
+
+    let law = sealed.as_ref().unwrap_or(logged);
+    law.may_follow(logged).map_err(|why| Error::new(format!("the sealed law cannot follow the frame log's: {why}; run `pawl seal`")))?;
+    if let Err(why) = &sealed {
+        notes.push(format!("this is the last law that ran, and a later one may allow less: {why}"));
+    } else if law.serial != logged.serial {
+        notes.push(format!("law {} is sealed and has not run yet", law.serial));
+    }
+    if std::fs::read(home.law_source()).is_ok_and(|source| !is_text_of(&source, law)) {
+        notes.push("law.toml differs from the sealed law; `pawl seal` puts it in force".into());
+    }
+    let (mut tally, ledger_ending) = match standing.agreement {
+        Some(agreement) => {
+            if agreement.unlogged > 0 && !standing.is_running {
+                notes.push(format!("a crash forfeited {} action(s), which the next start will log", agreement.unlogged));
+            }
+            (agreement.tally, agreement.ledger_ending)
+        }
+        None => {
+            notes.push("the ledger cannot be read, so less may be left than the frame log shows".into());
+            (log.history.tally.clone(), Ending::Whole)
+        }
+    };
+    notes.extend([log.ending, ledger_ending].into_iter().filter_map(|end| Some(end.require_whole().err()?.to_string())));
+    tally.adopt(law);
+
+    let only = agent.map(|name| agent_number(law, name)).transpose()?;
+    let accounts = (0..).zip(&law.accounts).filter(|(number, _)| only.is_none_or(|only| only == *number));
+    let agents = accounts.map(|(number, account)| agent_status(law, number, account, tally.agent(number))).collect();
+    Ok(Status { running: standing.is_running, law_serial: law.serial, exact, agents, notes })
+}
+
+fn is_text_of(source: &[u8], law: &Law) -> bool {
+    String::from_utf8_lossy(source).trim_start_matches('\u{feff}') == law.source.trim_start_matches('\u{feff}')
+}
+
+fn agent_status(law: &Law, number: u32, account: &Account, tally: Option<&AgentTally>) -> AgentStatus {
+    let spent = tally.map(|tally| tally.account);
+    let units_left = account.capacity.saturating_sub(spent.map_or(0, |spent| spent.units));
+    let actions_left = account.actions.map(|actions| actions.saturating_sub(spent.map_or(0, |spent| spent.actions)));
+    let grants = law.agent(number).into_iter().flat_map(|agent| law.grants(agent));
+    AgentStatus {
+        agent: account.name.clone(),
+        in_law: law.agent(number).is_some(),
+        term: account.term,
+        capacity: account.capacity,
+        units_left,
+        actions: account.actions,
+        actions_left,
+        sealed: units_left == 0 || actions_left == Some(0),
+        forfeited_units: spent.map_or(0, |spent| spent.forfeited_units),
+        domains: grants.map(|domain| domain_status(law, domain, tally)).collect(),
+    }
+}
+
+fn domain_status(law: &Law, domain: &Domain, tally: Option<&AgentTally>) -> DomainStatus {
+    let units_spent = tally.and_then(|tally| tally.uses.get(&domain.id)).map_or(0, |used| used.units);
+    DomainStatus {
+        domain: domain.name.clone(),
+        domain_id: DomainId(domain.id).to_string(),
+        units_spent,
+        capacity: domain.capacity,
+        units_left: domain.capacity.map(|capacity| capacity.saturating_sub(units_spent)),
+        closed_by: tally.and_then(|tally| tally.closed_by(law, domain.id)).map(|by| domain_name(law, by)),
+    }
+}
+
+#[cfg(test)]
+mod tests;

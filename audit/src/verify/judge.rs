@@ -1,0 +1,174 @@
+//! Whether each batch of a frame log is one that an honest pipeline writes. No I/O.
+
+use super::lawful::{self, Spending};
+use super::outcomes::Outcomes;
+use super::signature::Signed;
+use crate::Error;
+use crate::reader::{Located, Record};
+use ed25519_dalek::VerifyingKey;
+use pawl_abi::Frame;
+use pawl_abi::disk::{Checkpoint, Clean, Debit, LogEntry};
+use pawl_abi::item::{items, put};
+use pawl_law::History;
+use serde::Serialize;
+
+/// What a frame log holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Findings {
+    /// Above 1 if the oldest segments were archived. This one's snapshot was then taken as given.
+    pub first_segment: u64,
+    /// Segments.
+    pub segments: u64,
+    /// Laws that were in force.
+    pub laws: u64,
+    /// Signed checkpoints.
+    pub signatures: u64,
+    /// Authorized actions.
+    pub frames: u64,
+    /// The sum of their magnitudes.
+    pub units: u128,
+    /// Debits that a crash kept from being performed.
+    pub forfeits: u64,
+    /// The sum of their magnitudes.
+    pub forfeited_units: u128,
+    /// Unfinished batches that a start set aside.
+    pub set_asides: u64,
+    /// Frames that the actuator would not perform.
+    pub mismatches: u64,
+}
+
+#[derive(Default)]
+pub(super) struct Judge {
+    pub history: History,
+    pub outcomes: Outcomes,
+    pub findings: Findings,
+    pub latest_signature: Option<Signed>,
+    pub unsigned_records: u64,
+    key: Option<VerifyingKey>,
+    /// Whether a start has been logged, and nothing since shows that it ended.
+    is_serving: bool,
+}
+
+impl Judge {
+    /// Takes the next batch of the chain.
+    pub fn take(&mut self, located: &Located<'_>) -> Result<(), Error> {
+        if located.opens_segment {
+            return self.open_segment(located);
+        }
+        for record in located.records() {
+            let entry = record.entry()?;
+            self.unsigned_records += 1;
+            self.check(&entry, located).and_then(|()| self.history.replay(&entry)).map_err(|why| record.fault(why))?;
+        }
+        Ok(())
+    }
+
+    fn open_segment(&mut self, located: &Located<'_>) -> Result<(), Error> {
+        if self.unsigned_records > 0 {
+            return Err(located.fault("the segment before this one does not end with a signature"));
+        }
+        let follows_archive = self.findings.segments == 0 && located.segment.number > 1;
+        let mut earlier = std::mem::take(&mut self.history);
+        for record in located.records() {
+            self.history.replay(&record.entry()?).map_err(|why| record.fault(why))?;
+            self.unsigned_records += 1;
+        }
+        let law = self.history.law.as_ref().ok_or_else(|| located.fault("the segment opens with no law"))?;
+        let blame_law = |why: String| located.records().nth(1).map_or(located.fault(&why), |record| record.fault(&why));
+        if law.deployment != *located.deployment {
+            return Err(blame_law("the law belongs to another deployment than its segment".into()));
+        }
+        let earlier_law = earlier.law.take();
+        if let Some(earlier) = &earlier_law {
+            law.may_follow(earlier).map_err(|why| blame_law(format!("the law cannot follow the one before: {why}")))?;
+        }
+        let mut snapshot = if follows_archive { &self.history } else { &earlier }.opening(law);
+        if located.segment.number == 1 {
+            put(&mut snapshot, &Clean {}, &[]);
+        }
+        check_snapshot(located, &snapshot)?;
+
+        if earlier_law.is_none_or(|earlier| earlier.digest() != law.digest()) {
+            self.findings.laws += 1;
+            self.is_serving = follows_archive;
+        }
+        if self.findings.segments == 0 {
+            self.findings.first_segment = located.segment.number;
+            self.outcomes = Outcomes::after(self.history.engagement);
+            self.key = VerifyingKey::from_bytes(located.deployment).ok();
+        }
+        self.findings.segments += 1;
+        Ok(())
+    }
+
+    /// Checks a record that opens no segment, against the history before it.
+    fn check(&mut self, entry: &LogEntry<'_>, located: &Located<'_>) -> Result<(), String> {
+        match *entry {
+            LogEntry::Opening(_) | LogEntry::Law(_) | LogEntry::Account(_) | LogEntry::DomainUse(_) => {
+                return Err("part of a snapshot stands outside the batch that opens a segment".into());
+            }
+            LogEntry::Frame(..) | LogEntry::Outcome(..) | LogEntry::Mismatch(..) | LogEntry::Clean if !self.is_serving => {
+                return Err("only a running pipeline writes this record, and no start was logged".into());
+            }
+            LogEntry::Frame(logged, _) => {
+                let Frame { domain_id, magnitude, .. } = Frame::decode(logged.frame);
+                self.check_lawful(&Spending { agent: logged.agent, term: Some(logged.term), domain_id, magnitude })?;
+                self.outcomes.frame(logged.engagement)?;
+                self.findings.frames += 1;
+                self.findings.units += u128::from(magnitude);
+            }
+            LogEntry::Outcome(outcome, _) => self.outcomes.outcome(outcome.engagement)?,
+            LogEntry::Forfeit(debit) => self.check_forfeit(debit)?,
+            LogEntry::Checkpoint(checkpoint) => self.check_signature(checkpoint, located)?,
+            LogEntry::Started(_) => {
+                self.outcomes.restart();
+                self.is_serving = true;
+            }
+            LogEntry::SetAside(_) => (self.findings.set_asides, self.is_serving) = (self.findings.set_asides + 1, false),
+            LogEntry::Mismatch(..) => (self.findings.mismatches, self.is_serving) = (self.findings.mismatches + 1, false),
+            LogEntry::Clean => self.is_serving = false,
+        }
+        Ok(())
+    }
+
+    fn check_lawful(&self, spending: &Spending) -> Result<(), String> {
+        lawful::check(self.history.law.as_ref().ok_or("an action comes before any law")?, &self.history.tally, spending)
+    }
+
+    fn check_forfeit(&mut self, Debit { claim, .. }: Debit) -> Result<(), String> {
+        if self.history.is_clean {
+            return Err("a forfeit follows an orderly stop, which forfeits nothing".into());
+        }
+        if claim.denied().is_some() {
+            return Err("a request that the gate denied was debited".into());
+        }
+        let (agent, domain_id, magnitude) = (claim.agent, claim.domain_id, claim.magnitude);
+        self.check_lawful(&Spending { agent, term: None, domain_id, magnitude })?;
+        self.findings.forfeits += 1;
+        self.findings.forfeited_units += u128::from(magnitude);
+        self.is_serving = false;
+        Ok(())
+    }
+
+    fn check_signature(&mut self, checkpoint: Checkpoint, located: &Located<'_>) -> Result<(), String> {
+        if located.batch.items().nth(1).is_some() {
+            return Err("a checkpoint shares its batch with records that it does not sign".into());
+        }
+        let signed = Signed::new(&located.batch.header, checkpoint);
+        if !self.key.is_some_and(|key| signed.is_by(&key)) {
+            return Err("the checkpoint's signature is not the deployment's: the log was rewritten here or earlier".into());
+        }
+        self.findings.signatures += 1;
+        (self.latest_signature, self.unsigned_records) = (Some(signed), 0);
+        Ok(())
+    }
+}
+
+fn check_snapshot(located: &Located<'_>, expected: &[u8]) -> Result<(), Error> {
+    const WHY: &str = "the snapshot is not what the records before it add up to";
+    let mut expected = items(expected);
+    match located.records().find(|record: &Record<'_>| expected.next() != Some(record.item)) {
+        Some(record) => Err(record.fault(WHY)),
+        None => expected.next().map_or(Ok(()), |_| Err(located.fault(WHY))),
+    }
+}

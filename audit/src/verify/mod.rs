@@ -1,0 +1,147 @@
+//! Checking a frame log from its first record to its last, with no secret and in constant memory.
+
+mod judge;
+mod kept;
+mod lawful;
+mod outcomes;
+mod signature;
+#[cfg(test)]
+mod tests;
+
+pub use judge::Findings;
+pub use kept::KeptCheckpoint;
+
+use crate::Error;
+use crate::reader::{JournalReader, segments};
+use crate::standing::{Agreement, Replay, establish};
+use judge::Judge;
+use pawl_law::History;
+use pawl_stage::journal::FRAME_LOG;
+use serde::Serialize;
+use std::path::Path;
+
+/// What to verify, and against what.
+#[derive(Clone, Copy, Debug)]
+pub struct Evidence<'a> {
+    /// The folder of the frame log's segments.
+    pub frames: &'a Path,
+    /// The folder of the ledger. It need not exist.
+    pub ledger: Option<&'a Path>,
+    /// A checkpoint that was kept elsewhere.
+    pub checkpoint: Option<&'a KeptCheckpoint>,
+}
+
+/// What a log that passed holds, and what vouches for its end.
+#[derive(Debug, Serialize)]
+pub struct Report {
+    /// The public key that signed it, in hex.
+    pub deployment: String,
+    /// The number of its last record.
+    pub records: u64,
+    /// What it holds.
+    #[serde(flatten)]
+    pub findings: Findings,
+    /// Frames that a crash left without an outcome, or whose effects are still running.
+    pub frames_without_outcome: u64,
+    /// Records after the last signature.
+    pub unsigned_records: u64,
+    /// Whether it ends in the mark of an orderly stop.
+    pub clean: bool,
+    /// Whether the pipeline runs.
+    pub running: bool,
+    /// Whether there was a ledger, which then agreed.
+    pub ledger_agrees: bool,
+    /// Debits that a running pipeline has yet to log.
+    pub in_flight: u64,
+    /// The last record that the kept checkpoint covers.
+    pub checkpoint_record: Option<u64>,
+    /// Whether the ledger, or a kept checkpoint of the whole log, shows that nothing was cut off.
+    pub end_vouched: bool,
+}
+
+/// A log that passed.
+pub struct Verified {
+    /// What it holds.
+    pub report: Report,
+    reader: JournalReader,
+    checkpoint: KeptCheckpoint,
+}
+
+impl Verified {
+    /// A checkpoint of all that was verified. That is synced first, so that no power cut can make it false.
+    pub fn checkpoint(&self) -> Result<&KeptCheckpoint, Error> {
+        self.reader.sync().map(|()| &self.checkpoint)
+    }
+}
+
+struct Pass<'a, Progress> {
+    reader: JournalReader,
+    judge: Judge,
+    kept: Option<&'a KeptCheckpoint>,
+    progress: Progress,
+}
+
+impl<Progress: FnMut()> Replay for Pass<'_, Progress> {
+    fn catch_up(&mut self) -> Result<(), Error> {
+        let ending = self.reader.read(|located| {
+            if located.opens_segment {
+                (self.progress)();
+            }
+            self.kept.map_or(Ok(()), |kept| kept.check_batch(located, self.judge.findings.segments == 0))?;
+            self.judge.take(located)
+        });
+        ending?.require_whole()
+    }
+
+    fn history(&self) -> &History {
+        &self.judge.history
+    }
+}
+
+/// Verifies a frame log. At each segment, `progress` hears how many are done, and of how many.
+pub fn verify(evidence: Evidence<'_>, mut progress: impl FnMut(u64, u64)) -> Result<Verified, Error> {
+    let (total, mut done) = (segments(evidence.frames, &FRAME_LOG)?.len() as u64, 0);
+    let progress = || {
+        progress(done, total);
+        done += 1;
+    };
+    let reader = JournalReader::whole(evidence.frames, &FRAME_LOG)?;
+    let mut pass = Pass { reader, judge: Judge::default(), kept: evidence.checkpoint, progress };
+    pass.catch_up()?;
+    if let Some(kept) = evidence.checkpoint {
+        kept.check_end(pass.reader.head()).map_err(|why| pass.reader.fault(why))?;
+    }
+    let standing = establish(&mut pass, evidence.frames, evidence.ledger)?;
+    let Pass { reader, judge, .. } = pass;
+    let ledger_agrees = standing.agreement.is_some();
+    let in_flight = standing.agreement.map_or(Ok(0), |agreement| in_flight(agreement, standing.is_running, &reader))?;
+
+    let (head, deployment) = (reader.head(), judge.history.law.as_ref().map(|law| law.deployment).unwrap_or_default());
+    let checkpoint_record = evidence.checkpoint.map(KeptCheckpoint::records);
+    let report = Report {
+        deployment: hex::encode(deployment),
+        records: head.records,
+        frames_without_outcome: judge.outcomes.missing(),
+        unsigned_records: judge.unsigned_records,
+        findings: judge.findings,
+        clean: judge.history.is_clean,
+        running: standing.is_running,
+        ledger_agrees,
+        in_flight,
+        checkpoint_record,
+        end_vouched: ledger_agrees || checkpoint_record == Some(head.records),
+    };
+    Ok(Verified { report, reader, checkpoint: KeptCheckpoint::new(deployment, head, judge.latest_signature) })
+}
+
+/// Only a running pipeline may have debits that the log lacks.
+fn in_flight(agreement: Agreement, is_running: bool, log: &JournalReader) -> Result<u64, Error> {
+    agreement.ledger_ending.require_whole()?;
+    match agreement.unlogged {
+        unlogged @ 1.. if !is_running => Err(log.fault(format!(
+            "the frame log ends here, and the ledger has {unlogged} more action(s). \
+             After a crash, start the pipeline (`pawl up`) to record them as forfeits; otherwise the log was cut short"
+        ))),
+        unlogged => Ok(unlogged),
+    }
+}
