@@ -52,8 +52,8 @@ impl Laws {
         self.latest_asked.as_ref()?.1.as_ref()
     }
 
-    /// It knows every name that any law before it gave.
-    pub(crate) fn newest(&self) -> Result<Law, Error> {
+    /// The sealed law, or else the last logged one. It knows every name that any law before it gave.
+    pub fn newest(&self) -> Result<Law, Error> {
         self.home.load_law().or_else(|_| self.last_logged())
     }
 

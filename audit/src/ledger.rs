@@ -43,8 +43,10 @@ impl Ledger {
                 *self = Self { engagement, law_serial: law_serial.try_into().ok()?, ..Self::default() };
             }
             LedgerEntry::Account(row) => {
-                let (agent, term, reopened, units, actions) = (row.agent, row.term, row.reopened, row.units, row.actions);
-                self.accounts.insert(agent, LoggedAccount { agent, term, reopened, units, actions, forfeited_units: 0 });
+                let (agent, term, reopened, units, actions) =
+                    (row.agent, row.term, row.reopened, row.units, row.actions);
+                self.accounts
+                    .insert(agent, LoggedAccount { agent, term, reopened, units, actions, forfeited_units: 0 });
             }
             LedgerEntry::DomainUse(used) => {
                 self.accounts.get(&used.agent.into())?;
@@ -86,7 +88,9 @@ impl Ledger {
         }
         let unlogged = self.debits.iter().filter(|debit| debit.engagement > log.engagement);
         if unlogged.clone().count() as u64 != self.engagement - log.engagement {
-            return Err("the frame log lacks actions that are no longer in flight: it is cut short, or an older copy".into());
+            return Err(
+                "the frame log lacks actions that are no longer in flight: it is cut short, or an older copy".into()
+            );
         }
         let mut tally = log.tally.clone();
         for Debit { claim, .. } in unlogged {
@@ -94,7 +98,9 @@ impl Ledger {
             counted.ok_or("the ledger debits an agent that the logged law does not know")?;
         }
         match self.first_to_differ(&tally, law) {
-            Some(agent) => Err(format!("the ledger and the frame log differ on the account of {}", law.agent_name(agent))),
+            Some(agent) => {
+                Err(format!("the ledger and the frame log differ on the account of {}", law.agent_name(agent)))
+            }
             None => Ok(tally),
         }
     }

@@ -38,7 +38,8 @@ pub(crate) struct Standing {
 pub(crate) fn establish(log: &mut impl Replay, frames: &Path, ledger: Option<&Path>) -> Result<Standing, Error> {
     log.catch_up()?;
     let is_out_of_reach = |kind| matches!(kind, ErrorKind::NotFound | ErrorKind::PermissionDenied);
-    let Some(folder) = ledger.filter(|folder| !folder.read_dir().is_err_and(|error| is_out_of_reach(error.kind()))) else {
+    let Some(folder) = ledger.filter(|folder| !folder.read_dir().is_err_and(|error| is_out_of_reach(error.kind())))
+    else {
         return Ok(Standing { is_running: is_being_written(frames), agreement: None });
     };
     let has_writer = || is_being_written(frames) || is_being_written(folder);
@@ -61,14 +62,20 @@ pub(crate) fn establish(log: &mut impl Replay, frames: &Path, ledger: Option<&Pa
     }
 }
 
-fn agree(log: &mut impl Replay, (ledger, ledger_ending): (Ledger, Ending), is_running: bool) -> Result<Agreement, Error> {
+fn agree(
+    log: &mut impl Replay,
+    (ledger, ledger_ending): (Ledger, Ending),
+    is_running: bool,
+) -> Result<Agreement, Error> {
     let tally = ledger.complete(log.history(), is_running).map_err(Error::new)?;
     let unlogged = |log: &History| ledger.engagement.saturating_sub(log.engagement);
     if unlogged(log.history()) > IN_FLIGHT_MAX as u64 {
         log.catch_up()?;
     }
     match unlogged(log.history()) {
-        unlogged if unlogged > IN_FLIGHT_MAX as u64 => Err(Error::new(pawl_abi::Disagreement::TooManyForfeits(unlogged))),
+        unlogged if unlogged > IN_FLIGHT_MAX as u64 => {
+            Err(Error::new(pawl_abi::Disagreement::TooManyForfeits(unlogged)))
+        }
         unlogged => Ok(Agreement { tally, unlogged, ledger_ending }),
     }
 }

@@ -76,7 +76,9 @@ struct LastSegment {
 impl Replay for LastSegment {
     fn catch_up(&mut self) -> Result<(), Error> {
         self.ending = self.reader.read(|located| {
-            located.records().try_for_each(|record| self.history.replay(&record.entry()?).map_err(|why| record.fault(why)))
+            located
+                .records()
+                .try_for_each(|record| self.history.replay(&record.entry()?).map_err(|why| record.fault(why)))
         })?;
         Ok(())
     }
@@ -96,7 +98,8 @@ pub fn status(home: &Home, agent: Option<&str>) -> Result<Status, Error> {
     let exact = standing.agreement.is_some() && sealed.is_ok();
 
     let law = sealed.as_ref().unwrap_or(logged);
-    law.may_follow(logged).map_err(|why| Error::new(format!("the sealed law cannot follow the frame log's: {why}; run `pawl seal`")))?;
+    law.may_follow(logged)
+        .map_err(|why| Error::new(format!("the sealed law cannot follow the frame log's: {why}; run `pawl seal`")))?;
     if let Err(why) = &sealed {
         notes.push(format!("this is the last law that ran, and a later one may allow less: {why}"));
     } else if law.serial != logged.serial {
@@ -108,7 +111,8 @@ pub fn status(home: &Home, agent: Option<&str>) -> Result<Status, Error> {
     let (mut tally, ledger_ending) = match standing.agreement {
         Some(agreement) => {
             if agreement.unlogged > 0 && !standing.is_running {
-                notes.push(format!("a crash forfeited {} action(s), which the next start will log", agreement.unlogged));
+                notes
+                    .push(format!("a crash forfeited {} action(s), which the next start will log", agreement.unlogged));
             }
             (agreement.tally, agreement.ledger_ending)
         }
@@ -117,7 +121,8 @@ pub fn status(home: &Home, agent: Option<&str>) -> Result<Status, Error> {
             (log.history.tally.clone(), Ending::Whole)
         }
     };
-    notes.extend([log.ending, ledger_ending].into_iter().filter_map(|end| Some(end.require_whole().err()?.to_string())));
+    notes
+        .extend([log.ending, ledger_ending].into_iter().filter_map(|end| Some(end.require_whole().err()?.to_string())));
     tally.adopt(law);
 
     let only = agent.map(|name| agent_number(law, name)).transpose()?;

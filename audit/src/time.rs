@@ -14,7 +14,9 @@ impl Time {
         let instant = text.parse().or_else(|_| format!("{text}T00:00:00Z").parse()).map(Timestamp::as_microsecond);
         let ago = || text.parse().map(|ago: SignedDuration| now.0.saturating_sub(ago.abs().as_micros() as u64));
         let time_us = instant.map(|time_us| time_us.max(0) as u64).or_else(|_| ago());
-        time_us.map(Self).map_err(|_| "write a time as 2027-01-31T09:30:00Z or 2027-01-31, or an age as 90s, 10m or 48h".into())
+        time_us
+            .map(Self)
+            .map_err(|_| "write a time as 2027-01-31T09:30:00Z or 2027-01-31, or an age as 90s, 10m or 48h".into())
     }
 }
 

@@ -22,7 +22,8 @@ impl Watch {
 
     /// Waits for a change since the last call. It fails with `BrokenPipe` once nobody reads `output`.
     pub fn wait(&self, output: impl AsFd) -> io::Result<()> {
-        let mut both = [PollFd::new(self.0.as_fd(), PollFlags::POLLIN), PollFd::new(output.as_fd(), PollFlags::empty())];
+        let mut both =
+            [PollFd::new(self.0.as_fd(), PollFlags::POLLIN), PollFd::new(output.as_fd(), PollFlags::empty())];
         while let Err(error) = poll(&mut both, PollTimeout::NONE) {
             if error != Errno::EINTR {
                 return Err(error.into());

@@ -60,7 +60,8 @@ impl Narrator {
         let (record, effect_id) = self.awaited.remove(&engagement)?;
         let ended = Outcome { status: status.name(), result_bytes, result_digest: hex::encode(digest) };
         let position = self.held.binary_search_by_key(&record, |event| event.record).ok();
-        let Some(Event { what: What::Frame { outcome, .. }, .. }) = position.and_then(|at| self.held.get_mut(at)) else {
+        let Some(Event { what: What::Frame { outcome, .. }, .. }) = position.and_then(|at| self.held.get_mut(at))
+        else {
             return Some(What::Outcome { effect_id, engagement, outcome: ended });
         };
         *outcome = Some(ended);

@@ -67,7 +67,8 @@ pub(super) fn explain(slot: &RefusalSlot, law: &Law) -> Refusal {
         domain_id: domain_id.map(|id| DomainId(id).to_string()),
         cost: claim.magnitude,
         reason: reason.map_or("unknown", Reason::name),
-        explanation: reason.map_or("this release does not know the reason".into(), |reason| sentence(reason, slot, law)),
+        explanation: reason
+            .map_or("this release does not know the reason".into(), |reason| sentence(reason, slot, law)),
         request: slot.label.text(),
         law_serial: slot.law_serial,
         law: line.and_then(cite),
@@ -91,7 +92,9 @@ fn sentence(reason: Reason, slot: &RefusalSlot, law: &Law) -> String {
         Reason::UnknownDomain => "the law has no such domain".into(),
         Reason::NotGranted => "the agent's `domains` do not list this domain".into(),
         Reason::Magnitude if cost == 0 => "the magnitude is 0, and the least is 1".into(),
-        Reason::Magnitude if cost > MAGNITUDE_MAX => format!("the magnitude {cost} is past the bound of {MAGNITUDE_MAX}"),
+        Reason::Magnitude if cost > MAGNITUDE_MAX => {
+            format!("the magnitude {cost} is past the bound of {MAGNITUDE_MAX}")
+        }
         Reason::Magnitude => format!("the magnitude {cost} is above the domain's `max_magnitude`"),
         Reason::OutsideRoot => "the path leaves the domain's folder".into(),
         Reason::Hidden => "the path is hidden, by default or by the domain's `hide`".into(),

@@ -25,8 +25,12 @@ impl Ring {
         let opened = File::open(path).and_then(|file| Ok((RefusalHeader::read_from_io(&file)?, file)));
         let (header, file) = match opened {
             Ok((header, file)) if header.is_known() => (header, Some(file)),
-            Ok(_) => return Err(Error::unreadable(path, "it is damaged or from a later release; a start begins a new one")),
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::UnexpectedEof) => (RefusalHeader::EMPTY, None),
+            Ok(_) => {
+                return Err(Error::unreadable(path, "it is damaged or from a later release; a start begins a new one"));
+            }
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::UnexpectedEof) => {
+                (RefusalHeader::EMPTY, None)
+            }
             Err(error) => return Err(Error::unreadable(path, error)),
         };
         Ok(Self { path: path.to_owned(), file, header })

@@ -107,7 +107,9 @@ impl Judge {
             LogEntry::Opening(_) | LogEntry::Law(_) | LogEntry::Account(_) | LogEntry::DomainUse(_) => {
                 return Err("part of a snapshot stands outside the batch that opens a segment".into());
             }
-            LogEntry::Frame(..) | LogEntry::Outcome(..) | LogEntry::Mismatch(..) | LogEntry::Clean if !self.is_serving => {
+            LogEntry::Frame(..) | LogEntry::Outcome(..) | LogEntry::Mismatch(..) | LogEntry::Clean
+                if !self.is_serving =>
+            {
                 return Err("only a running pipeline writes this record, and no start was logged".into());
             }
             LogEntry::Frame(logged, _) => {
@@ -124,8 +126,12 @@ impl Judge {
                 self.outcomes.restart();
                 self.is_serving = true;
             }
-            LogEntry::SetAside(_) => (self.findings.set_asides, self.is_serving) = (self.findings.set_asides + 1, false),
-            LogEntry::Mismatch(..) => (self.findings.mismatches, self.is_serving) = (self.findings.mismatches + 1, false),
+            LogEntry::SetAside(_) => {
+                (self.findings.set_asides, self.is_serving) = (self.findings.set_asides + 1, false)
+            }
+            LogEntry::Mismatch(..) => {
+                (self.findings.mismatches, self.is_serving) = (self.findings.mismatches + 1, false)
+            }
             LogEntry::Clean => self.is_serving = false,
         }
         Ok(())
@@ -156,7 +162,9 @@ impl Judge {
         }
         let signed = Signed::new(&located.batch.header, checkpoint);
         if !self.key.is_some_and(|key| signed.is_by(&key)) {
-            return Err("the checkpoint's signature is not the deployment's: the log was rewritten here or earlier".into());
+            return Err(
+                "the checkpoint's signature is not the deployment's: the log was rewritten here or earlier".into()
+            );
         }
         self.findings.signatures += 1;
         (self.latest_signature, self.unsigned_records) = (Some(signed), 0);

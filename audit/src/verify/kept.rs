@@ -102,7 +102,9 @@ impl KeptCheckpoint {
     pub(super) fn check_end(&self, end: Head) -> Result<(), String> {
         if end.batches < self.batches {
             let records = self.records;
-            return Err(format!("the log ends here, and the kept checkpoint covers {records} records: it is cut short, or an older copy"));
+            return Err(format!(
+                "the log ends here, and the kept checkpoint covers {records} records: it is cut short, or an older copy"
+            ));
         }
         Ok(())
     }

@@ -1,0 +1,141 @@
+//! Logs whose chain and signatures are good, and whose records are not.
+
+use super::*;
+use pawl_abi::Reason;
+use pawl_abi::bounds::IN_FLIGHT_MAX;
+use pawl_abi::disk::{Checkpoint, Clean, LoggedAccount, LoggedFrame, Mismatch, SetAside};
+use pawl_abi::item::encode;
+use pawl_abi::wire::{Begin, Claim};
+
+/// The last record is the first bad one, however well the log goes on.
+#[track_caller]
+fn last_is_bad(forge: &mut Forge, words: &str) {
+    let record = forge.records();
+    assert_eq!(fails(forge.stop(), words).place.unwrap().record, record);
+}
+
+#[test]
+fn an_eventful_lawful_log_passes_and_is_summed_up() {
+    let mut forge = Forge::new(LAW);
+    forge.act(WEB, 1).frame(SECRETS, 1).frame(PAY, 5).roll().outcome(3);
+    forge.record(Mismatch { frame: [0; 32], engagement: 4, claim: claim(PAY, 1) });
+    forge.record(SetAside { bytes: 1, digest: [0; 32] }).forfeit(claim(FILES, 2));
+    forge.amend(|law| (law.accounts[0].term, law.accounts[0].reopened) = (2, 2)).start().sign().act(WEB, 10).crash();
+    let report = passes(&forge);
+    let counts = Findings {
+        first_segment: 1,
+        segments: 3,
+        laws: 2,
+        signatures: 3,
+        frames: 4,
+        units: 17,
+        forfeits: 1,
+        forfeited_units: 2,
+        set_asides: 1,
+        mismatches: 1,
+    };
+    assert_eq!(report.findings, counts);
+    assert_eq!((report.frames_without_outcome, report.unsigned_records), (1, 2));
+    assert!(!report.clean && !report.running && !report.end_vouched);
+}
+
+#[test]
+fn no_frame_or_forfeit_may_pass_a_limit() {
+    let cases: [(&[(u64, u64)], _, _); 9] = [
+        (&[(WEB, 9), (WEB, 1)], (WEB, 1), "0 of its capacity"),
+        (&[(WEB, 1); 4], (WEB, 1), "no actions left"),
+        (&[(PAY, 5), (PAY, 1)], (PAY, 1), "0 of the domain's capacity"),
+        (&[(WEB, 1), (SECRETS, 1)], (WEB, 1), "use of secrets had closed"),
+        (&[], (UNGRANTED, 1), "not granted"),
+        (&[], (99, 1), "not granted"),
+        (&[], (PAY, 6), "from 1 to 5"),
+        (&[], (PAY, 0), "from 1 to 5"),
+        (&[(FILES, 2)], (FILES, 1), "from 2 to 2"),
+    ];
+    for (lawful, (domain_id, magnitude), words) in cases {
+        let [mut framed, mut forfeited] = [(); 2].map(|()| Forge::new(LAW));
+        for &(domain_id, magnitude) in lawful {
+            framed.act(domain_id, magnitude);
+            forfeited.forfeit(claim(domain_id, magnitude));
+        }
+        last_is_bad(framed.roll().frame(domain_id, magnitude), words);
+        last_is_bad(forfeited.forfeit(claim(domain_id, magnitude)), words);
+    }
+}
+
+#[test]
+fn a_closing_outlives_a_term_and_its_own_line() {
+    let mut forge = Forge::new(LAW);
+    forge.act(SECRETS, 1).amend(|law| (law.accounts[0].term, law.closings[0].until) = (2, Some(1)));
+    last_is_bad(forge.start().frame(WEB, 1), "had closed");
+}
+
+#[test]
+fn a_frame_has_the_right_agent_term_and_number() {
+    let frame = Forge::new(LAW).next_frame(PAY, 1);
+    last_is_bad(Forge::new(LAW).record(LoggedFrame { agent: 1, ..frame }), "no agent numbered 1");
+    last_is_bad(Forge::new(LAW).record(LoggedFrame { term: 2, ..frame }), "not of term 1");
+    last_is_bad(Forge::new(LAW).record(LoggedFrame { engagement: 2, ..frame }), "engagement 2 follows engagement 0");
+    last_is_bad(Forge::new(LAW).record(frame).record(frame), "engagement 1 follows engagement 1");
+}
+
+#[test]
+fn an_outcome_ends_one_frame_of_its_own_start() {
+    last_is_bad(Forge::new(LAW).outcome(1), "awaits none");
+    last_is_bad(Forge::new(LAW).act(PAY, 1).outcome(1), "awaits none");
+    last_is_bad(Forge::new(LAW).frame(PAY, 1).start().outcome(1), "awaits none");
+    let mut forge = Forge::new(&LAW.replace("capacity = 10\nactions = 4", "capacity = 99999"));
+    for _ in 0..=IN_FLIGHT_MAX {
+        forge.frame(WEB, 1);
+    }
+    last_is_bad(&mut forge, "than can be in flight");
+}
+
+#[test]
+fn each_record_stands_where_it_may() {
+    let account = LoggedAccount { agent: 0, term: 1, reopened: 1, units: 0, actions: 0, forfeited_units: 0 };
+    let mismatch = Mismatch { frame: [0; 32], engagement: 1, claim: claim(PAY, 1) };
+    last_is_bad(Forge::new(LAW).act(PAY, 1).record(account), "part of a snapshot");
+    last_is_bad(Forge::new(LAW).record(Begin {}), "no record of the frame log");
+    last_is_bad(Forge::new(LAW).record(Clean {}).frame(PAY, 1), "no start was logged");
+    last_is_bad(Forge::new(LAW).record(mismatch).frame(PAY, 1), "no start was logged");
+    last_is_bad(Forge::new(LAW).forfeit(claim(PAY, 1)).frame(PAY, 1), "no start was logged");
+    last_is_bad(Forge::new(LAW).amend(|_| {}).frame(PAY, 1), "no start was logged");
+    last_is_bad(Forge::new(LAW).record(Clean {}).forfeit(claim(PAY, 1)), "follows an orderly stop");
+    last_is_bad(Forge::new(LAW).forfeit(Claim { denial: Reason::Hidden.code(), ..claim(PAY, 1) }), "denied");
+}
+
+#[test]
+fn a_checkpoint_signs_this_chain_and_stands_alone() {
+    let elsewhere: Checkpoint = Forge::new(LAW).act(PAY, 2).next_checkpoint();
+    last_is_bad(Forge::new(LAW).act(PAY, 1).record(elsewhere), "signature is not the deployment's");
+
+    let mut forge = Forge::new(LAW);
+    let shared = [encode(&forge.next_frame(PAY, 1)), encode(&forge.next_checkpoint())].concat();
+    last_is_bad(forge.batch(&shared), "shares its batch");
+
+    let mut forge = Forge::new(LAW);
+    let opening = forge.history.opening(forge.law());
+    fails(forge.open_segment(&opening).stop(), "does not end with a signature");
+}
+
+#[test]
+fn a_law_gives_nothing_back() {
+    last_is_bad(Forge::new(LAW).amend(|law| law.accounts[0].capacity += 1), "raises the capacity");
+    last_is_bad(Forge::new(LAW).amend(|law| law.closings.clear()), "forgets that");
+    last_is_bad(Forge::new(LAW).amend(|law| law.deployment = [1; 32]), "another deployment than its segment");
+}
+
+#[test]
+fn a_snapshot_forgets_nothing() {
+    let opening_after = |magnitude| {
+        let mut forge = Forge::new(LAW);
+        forge.act(PAY, magnitude).history.opening(Forge::new(LAW).law())
+    };
+    let mut forge = Forge::new(LAW);
+    let account = forge.act(PAY, 5).sign().records() + 3;
+    assert_eq!(fails(forge.open_segment(&opening_after(1)).stop(), "snapshot is not").place.unwrap().record, account);
+
+    let without_use = opening_after(5).len() - 32;
+    fails(Forge::new(LAW).act(PAY, 5).sign().open_segment(&opening_after(5)[..without_use]).stop(), "snapshot is not");
+}
