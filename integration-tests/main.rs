@@ -2,6 +2,7 @@
 
 #![expect(clippy::unwrap_used, clippy::indexing_slicing, reason = "a test's helpers fail by panicking too")]
 
+mod audit;
 mod budget;
 mod call;
 mod confinement;

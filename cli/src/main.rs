@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod audit;
 mod call;
 mod init;
 mod seal;
@@ -77,6 +78,8 @@ enum Command {
         reopen: bool,
     },
     Call(call::Arguments),
+    #[command(flatten)]
+    Audit(audit::Command),
     /// Print a completion script for a shell
     #[command(after_help = "Examples:
   source <(pawl completions bash)
@@ -111,6 +114,7 @@ fn run(Cli { home, json, command }: Cli) -> Result<ExitCode> {
         }
         Command::Up => return up::run(&home()?),
         Command::Call(arguments) => return call::run(arguments, home(), json),
+        Command::Audit(command) => return audit::run(command, &home()?, json),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "pawl", &mut script);

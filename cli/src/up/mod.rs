@@ -1,5 +1,6 @@
 //! `pawl up`: holds `gate.sock`, and keeps the five stages running under the sealed law.
 
+mod refusals;
 mod set;
 
 use anyhow::{Context, Result, bail};
@@ -55,17 +56,15 @@ pub fn run(home: &Home) -> Result<ExitCode> {
     };
     // Anyone may connect to the gate: only the law grants.
     let (gate, sealers) = (listen(Socket::Gate, 0o666)?, listen(Socket::Up, 0o600)?);
-    watch_refusals(home)?;
+    if let Err(error) = refusals::watch(home) {
+        say!("pawl: refusals will not be shown here, only by `pawl explain`: {error}");
+    }
     let ended =
         tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(supervise(home, &gate, sealers));
     for which in [Socket::Gate, Socket::Up] {
         let _ = fs::remove_file(home.socket(which));
     }
     ended
-}
-
-fn watch_refusals(_home: &Home) -> Result<()> {
-    Ok(())
 }
 
 fn lock(home: &Home) -> Result<File> {

@@ -1,0 +1,62 @@
+//! The commands that read the logs: `status`, `explain`, `log` and `verify`.
+
+mod explain;
+mod log;
+mod status;
+mod verify;
+
+pub use explain::RefusalLine;
+
+use anyhow::Result;
+use pawl_audit::text::{Escaped, write_json_line};
+use pawl_stage::Home;
+use serde::Serialize;
+use std::fmt::Display;
+use std::io::{self, BufWriter, StdoutLock, Write};
+use std::process::ExitCode;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    Status(status::Arguments),
+    Explain(explain::Arguments),
+    Log(log::Arguments),
+    Verify(verify::Arguments),
+}
+
+pub fn run(command: Command, home: &Home, json: bool) -> Result<ExitCode> {
+    let mut out = Output { stdout: BufWriter::new(io::stdout().lock()), is_json: json };
+    match command {
+        Command::Status(arguments) => status::run(&arguments, home, &mut out)?,
+        Command::Explain(arguments) => explain::run(&arguments, home, &mut out)?,
+        Command::Log(arguments) => log::run(arguments, home, &mut out)?,
+        Command::Verify(arguments) => return verify::run(&arguments, home, &mut out),
+    }
+    out.flush()?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Standard output, on which nothing from a log goes unescaped.
+struct Output {
+    stdout: BufWriter<StdoutLock<'static>>,
+    is_json: bool,
+}
+
+impl Output {
+    fn line(&mut self, text: impl Display) -> io::Result<()> {
+        writeln!(self.stdout, "{}", Escaped(text))
+    }
+
+    fn json(&mut self, value: &impl Serialize) -> io::Result<()> {
+        write_json_line(&mut self.stdout, value)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.stdout.flush()
+    }
+}
+
+/// `count` and `noun`, in the plural if need be.
+fn counted(count: impl Into<u128>, noun: &str) -> String {
+    let count = count.into();
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,133 @@
+//! `pawl verify`.
+
+use super::{Output, counted};
+use anyhow::Result;
+use indicatif::{ProgressBar, ProgressStyle};
+use pawl_audit::Error;
+use pawl_audit::verify::{Evidence, KeptCheckpoint, Report, verify};
+use pawl_stage::Home;
+use serde::Serialize;
+use std::io;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+/// Check the frame log: its chain and signatures, and every action against the law in force then
+///
+/// It needs no secret and no running pipeline. The end of the log is compared with the ledger, if there is one, and
+/// with a checkpoint that you kept elsewhere. The exit status is 1 if anything is wrong, and the first bad record is
+/// named.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  pawl verify
+  pawl verify --save-checkpoint /mnt/safe/pawl.json     Note how far the log goes today
+  pawl verify ./frames --checkpoint /mnt/safe/pawl.json  Check that a copy still goes that far")]
+pub struct Arguments {
+    /// A folder of segments, or a copy of a home [default: the home]
+    folder: Option<PathBuf>,
+    /// Require the log to hold all that this checkpoint covers
+    #[arg(long, value_name = "FILE")]
+    checkpoint: Option<PathBuf>,
+    /// If the log passes, write a checkpoint of it, to keep elsewhere
+    #[arg(long, value_name = "FILE")]
+    save_checkpoint: Option<PathBuf>,
+}
+
+#[derive(Serialize)]
+struct Verdict<T> {
+    ok: bool,
+    #[serde(flatten)]
+    details: T,
+}
+
+pub(super) fn run(arguments: &Arguments, home: &Home, out: &mut Output) -> Result<ExitCode> {
+    let bar = ProgressBar::no_length()
+        .with_style(ProgressStyle::with_template("{wide_bar} segment {pos} of {len}, {eta} to go")?);
+    let checked = check(arguments, home, &bar);
+    bar.finish_and_clear();
+    let report = match checked {
+        Ok(report) => report,
+        Err(error) if out.is_json => {
+            // A closed pipe must not turn a failure into a success.
+            let _ = out.json(&Verdict { ok: false, details: error }).and_then(|()| out.flush());
+            return Ok(ExitCode::FAILURE);
+        }
+        Err(error) => return Err(anyhow::Error::new(error).context("verification failed")),
+    };
+    if out.is_json {
+        out.json(&Verdict { ok: true, details: report })?;
+    } else {
+        show(&report, out)?;
+        arguments.save_checkpoint.iter().try_for_each(|path| out.line(format!("Saved a checkpoint in {path:?}.")))?;
+    }
+    out.flush()?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn check(arguments: &Arguments, home: &Home, bar: &ProgressBar) -> Result<Report, Error> {
+    let home = arguments.folder.as_ref().map_or(home.clone(), Home::new);
+    let (frames, ledger) = match &arguments.folder {
+        Some(segments) if !home.frames().exists() => (segments.clone(), None),
+        _ => (home.frames(), Some(home.ledger())),
+    };
+    let kept = arguments.checkpoint.as_deref().map(KeptCheckpoint::load).transpose()?;
+    let evidence = Evidence { frames: &frames, ledger: ledger.as_deref(), checkpoint: kept.as_ref() };
+    let verified = verify(evidence, |done, total| {
+        if done > 0 {
+            bar.set_length(total);
+            bar.set_position(done);
+        }
+    })?;
+    if let Some(path) = &arguments.save_checkpoint {
+        verified.checkpoint()?.save(path)?;
+    }
+    Ok(verified.report)
+}
+
+fn show(report: &Report, out: &mut Output) -> io::Result<()> {
+    let found = &report.findings;
+    out.line(format!(
+        "Verified {} ({}) under {}: {} in {}, {}.",
+        counted(found.frames, "frame"),
+        counted(found.units, "unit"),
+        counted(found.laws, "law"),
+        counted(report.records, "record"),
+        counted(found.segments, "segment"),
+        counted(found.signatures, "signature"),
+    ))?;
+    out.line(format!("Deployment {}.", report.deployment))?;
+    if found.first_segment > 1 {
+        let first = found.first_segment;
+        out.line(format!("Segments before {first} are archived or missing, so its snapshot was taken as given."))?;
+    }
+    let remarks = [
+        (
+            "Forfeits",
+            found.forfeits,
+            format!(" ({} spent, and never performed)", counted(found.forfeited_units, "unit")),
+        ),
+        ("Frames with no outcome", report.frames_without_outcome, " (still running, or cut off by a crash)".into()),
+        ("Unfinished batches set aside", found.set_asides, String::new()),
+        ("Mismatches", found.mismatches, " (a stage was faulty or subverted: see `pawl log --type mismatch`)".into()),
+        ("Records after the last signature", report.unsigned_records, String::new()),
+        ("Debits in flight", report.in_flight, String::new()),
+    ];
+    for (what, count, meaning) in remarks.iter().filter(|(_, count, _)| *count > 0) {
+        out.line(format!("{what}: {count}{meaning}."))?;
+    }
+    if !report.clean && !report.running {
+        out.line("The log does not end with an orderly stop.")?;
+    }
+    if report.ledger_agrees {
+        out.line("The ledger agrees.")?;
+    }
+    match (report.checkpoint_record, report.end_vouched) {
+        (Some(record), true) => out.line(format!("The kept checkpoint agrees, up to record {record}.")),
+        (Some(record), false) => out.line(format!(
+            "The kept checkpoint agrees, up to record {record}. With no ledger to read, this cannot vouch for the end past it."
+        )),
+        (None, false) => out.line(
+            "With no ledger to read and no --checkpoint, this cannot vouch for the end: later records may have been cut off.",
+        ),
+        (None, true) => Ok(()),
+    }
+}
