@@ -15,3 +15,4 @@ mod layout;
 mod lifecycle;
 mod recovery;
 mod refusals;
+mod subverted;

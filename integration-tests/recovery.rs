@@ -119,16 +119,12 @@ fn crash_in_flight(deployment: &Deployment, request: &serde_json::Value) {
     assert_eq!(client.receive_bytes(), None);
 }
 
-fn forfeits(deployment: &Deployment) -> Vec<u64> {
-    deployment.logged(|entry| if let LogEntry::Forfeit(debit) = entry { Some(debit.claim.magnitude) } else { None })
-}
-
 #[test]
 fn a_crash_is_silence_and_forfeits_what_was_in_flight() {
     let deployment = Deployment::new(&format!("{LAW}cost = 4"));
     crash_in_flight(&deployment, &files("write", json!({ "path": "a", "content": "x" })));
     let up = deployment.up();
-    assert_eq!((forfeits(&deployment), deployment.path("ws/a").exists()), (vec![4], false));
+    assert_eq!((deployment.forfeits(), deployment.path("ws/a").exists()), (vec![4], false));
     assert_eq!(deployment.client().spend_all(), 6);
     assert!(up.stop().contains("forfeited 1 action"));
     deployment.succeeds(&["verify"]);
@@ -140,7 +136,7 @@ fn a_forfeit_belongs_to_the_term_in_which_it_was_debited() {
     crash_in_flight(&deployment, &pay(9));
     deployment.succeeds(&["renew", "me"]);
     let up = deployment.up();
-    assert_eq!((forfeits(&deployment), deployment.client().spend_all()), (vec![9], 10));
+    assert_eq!((deployment.forfeits(), deployment.client().spend_all()), (vec![9], 10));
     up.stop();
     deployment.succeeds(&["verify"]);
 }
@@ -160,7 +156,7 @@ fn an_orderly_stop_drains_and_forfeits_nothing() {
     up.signal(Stage::Membrane, Signal::SIGCONT);
     assert!(is_authorized(&client.receive().unwrap()) && sealing.end().0.success());
     up.stop();
-    assert_eq!((forfeits(&deployment), deployment.frames_logged()), (vec![], 1));
+    assert_eq!((deployment.forfeits(), deployment.frames_logged()), (vec![], 1));
     assert_eq!(
         deployment.logged(|entry| (entry == LogEntry::Clean).then_some(())).len(),
         3,

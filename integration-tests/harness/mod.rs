@@ -2,9 +2,11 @@
 
 mod client;
 mod running;
+mod stages;
 
 pub use client::{Client, post};
 pub use running::Running;
+pub use stages::Stages;
 
 use pawl_abi::disk::{LedgerEntry, LogEntry};
 use pawl_abi::item::Item;
@@ -181,6 +183,11 @@ impl Deployment {
 
     pub fn frames_logged(&self) -> usize {
         self.logged(|entry| matches!(entry, LogEntry::Frame(..)).then_some(())).len()
+    }
+
+    /// The magnitude of each forfeit in the frame log.
+    pub fn forfeits(&self) -> Vec<u64> {
+        self.logged(|entry| if let LogEntry::Forfeit(debit) = entry { Some(debit.claim.magnitude) } else { None })
     }
 
     /// The debits in the ledger since its last snapshot.

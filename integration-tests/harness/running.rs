@@ -23,9 +23,13 @@ fn status_field(pid: Pid, name: &str) -> Option<String> {
 
 impl Running {
     /// Starts `command`, and gathers its standard output and error.
-    pub fn spawn(mut command: Command) -> Self {
+    pub fn spawn(command: Command) -> Self {
+        Self::spawn_with_input(command, Stdio::null())
+    }
+
+    pub fn spawn_with_input(mut command: Command, input: Stdio) -> Self {
         let ((output, writer), (sender, lines)) = (std::io::pipe().unwrap(), channel());
-        let child = command.stdin(Stdio::null()).stdout(writer.try_clone().unwrap()).stderr(writer).spawn().unwrap();
+        let child = command.stdin(input).stdout(writer.try_clone().unwrap()).stderr(writer).spawn().unwrap();
         std::thread::spawn(move || {
             BufReader::new(output).lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
         });
@@ -39,10 +43,15 @@ impl Running {
         }
     }
 
+    /// Waits for the next line that is `wanted`, or for the end.
+    pub fn find_line(&mut self, wanted: impl Fn(&str) -> bool) -> Option<String> {
+        std::iter::from_fn(|| self.next_line()).find(|line| wanted(line))
+    }
+
     /// Waits for the next line that holds `words`, and gives it.
     #[track_caller]
     pub fn wait_for(&mut self, words: &str) -> String {
-        let found = std::iter::from_fn(|| self.next_line()).find(|line| line.contains(words));
+        let found = self.find_line(|line| line.contains(words));
         found.unwrap_or_else(|| panic!("it ended without saying {words:?}: {}", self.said))
     }
 

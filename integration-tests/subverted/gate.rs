@@ -1,0 +1,158 @@
+//! A subverted gate cannot pass a budget or leave a scope.
+
+use super::wire::Wire;
+use super::*;
+use pawl_abi::stamp::BLANK;
+use pawl_abi::wire::*;
+use pawl_stage::Socket;
+use zerocopy::FromZeros;
+
+struct Gate {
+    stamper: Stamper,
+    shield: Wire,
+    membrane: Wire,
+    actuator: Wire,
+    tickets: u64,
+}
+
+impl Gate {
+    fn start(deployment: &Deployment) -> (Stages, Self) {
+        let links =
+            [(Socket::Shield, NOTHING), (Socket::Verdict, MEMBRANE_TO_GATE), (Socket::Parcel, ACTUATOR_TO_GATE)];
+        let join = || links.map(|(socket, protocol)| Wire::join(deployment, socket, protocol));
+        let (stages, [mut shield, mut membrane, mut actuator]) = start_around(deployment, Stage::Gate, join);
+        let hello = actuator.hello(|balance| shield.pass_on(balance));
+        let stamper = stamper(deployment, Stage::Gate, &hello);
+        shield.send(&stamper.hello(hello));
+        actuator.send(&membrane.hello(|_first_signal| ()));
+        shield.send(&actuator.receive::<Begin>());
+        (stages, Self { stamper, shield, membrane, actuator, tickets: 0 })
+    }
+
+    /// Shows the shield one claim with the stamp of another, and gives the verdict's engagement number.
+    fn show(&mut self, shown: Claim, stamped: Claim) -> u64 {
+        self.tickets += 1;
+        let record = Record { ticket: self.tickets, claim: shown, label: Label::new("") };
+        self.shield.send(&Request { record, stamp: self.stamper.action(&stamped, BLANK, 0) });
+        self.membrane.receive::<Verdict>().engagement
+    }
+
+    fn admit(&mut self, claim: Claim) -> u64 {
+        self.show(claim, claim)
+    }
+
+    /// Sends a parcel, and says whether an outcome came.
+    fn deliver(&mut self, engagement: u64, claim: Claim, request: &Value) -> bool {
+        let (ticket, series) = (self.tickets, self.tickets);
+        let parcel = Parcel { ticket, engagement, claim, series, series_requests: 1, ..Parcel::new_zeroed() };
+        self.actuator.send_with_tail(&parcel, request.to_string().as_bytes());
+        self.actuator.receive_with(|item| item.get::<Outcome>().unwrap()).is_some()
+    }
+
+    /// An honest gate's whole part in an action. Says whether it was performed.
+    fn act(&mut self, claim: Claim, request: &Value) -> bool {
+        let engagement = self.admit(claim);
+        engagement != 0 && self.deliver(engagement, claim, request)
+    }
+}
+
+#[test]
+fn the_honest_stand_in_works() {
+    let deployment = deployment();
+    let (stages, mut gate) = Gate::start(&deployment);
+    assert_eq!([(); 3].map(|()| gate.act(claim(&deployment, &mark()), &mark())), [true, true, false]);
+    drop(gate);
+    stages.end();
+    assert_world(&deployment, 2, 2);
+    deployment.succeeds(&["verify"]);
+    assert_spent(&deployment, 2 * FILE_COST);
+}
+
+#[test]
+fn cannot_pass_a_budget_by_sending_a_parcel_for_a_refusal() {
+    let deployment = deployment();
+    let (stages, mut gate) = Gate::start(&deployment);
+    let marking = claim(&deployment, &mark());
+    assert!(gate.act(claim(&deployment, &pay(7)), &pay(7)));
+    assert_eq!(gate.admit(marking), 0);
+    assert!(!gate.deliver(2, marking, &mark()));
+    assert_mismatch(&deployment, stages, "no frame came");
+    assert_world(&deployment, 0, 1);
+    assert_spent(&deployment, 7);
+}
+
+#[test]
+fn cannot_pass_a_budget_by_showing_the_shield_one_claim_and_the_actuator_another() {
+    for stamps_the_dear_one in [false, true] {
+        let deployment = deployment();
+        let (stages, mut gate) = Gate::start(&deployment);
+        let dear = claim(&deployment, &mark());
+        let cheap = Claim { magnitude: 1, ..dear };
+        let engagement = gate.show(cheap, if stamps_the_dear_one { dear } else { cheap });
+        assert!(!gate.deliver(engagement, dear, &mark()));
+        assert_mismatch(&deployment, stages, BAD_TOKEN);
+        assert_world(&deployment, 0, 0);
+        assert_spent(&deployment, 1);
+    }
+}
+
+#[test]
+fn cannot_pass_a_budget_by_underpricing() {
+    for request in [mark(), pay(1000)] {
+        let deployment = deployment();
+        let (stages, mut gate) = Gate::start(&deployment);
+        assert!(!gate.act(Claim { magnitude: 1, ..claim(&deployment, &request) }, &request));
+        assert_mismatch(&deployment, stages, "another domain or price");
+        assert_world(&deployment, 0, 0);
+        assert_spent(&deployment, 1);
+    }
+}
+
+#[test]
+fn cannot_pass_a_budget_by_sending_a_parcel_twice() {
+    for (renumbered, words) in [(1, "not the next"), (2, BAD_TOKEN)] {
+        let deployment = deployment();
+        let (stages, mut gate) = Gate::start(&deployment);
+        let marking = claim(&deployment, &mark());
+        assert!(gate.act(marking, &mark()));
+        // A cheap action supplies the frame that the second parcel is paired with.
+        assert_eq!(gate.admit(claim(&deployment, &pay(1))), 2);
+        assert!(!gate.deliver(renumbered, marking, &mark()));
+        assert_mismatch(&deployment, stages, words);
+        assert_world(&deployment, 1, 1);
+        assert_spent(&deployment, FILE_COST + 1);
+    }
+}
+
+#[test]
+fn cannot_swap_a_requests_bytes_after_its_verdict() {
+    let deployment = deployment();
+    let (stages, mut gate) = Gate::start(&deployment);
+    assert!(!gate.act(claim(&deployment, &files("read", json!({ "path": "marks" }))), &mark()));
+    assert_mismatch(&deployment, stages, "not the one that was stamped");
+    assert_world(&deployment, 0, 0);
+    assert_spent(&deployment, FILE_COST);
+}
+
+#[test]
+fn cannot_leave_a_scope_for_a_path_outside_the_root_or_hidden() {
+    for path in ["../outside", ".env"] {
+        let (deployment, request) = (deployment(), mark_in("files", path));
+        let (stages, mut gate) = Gate::start(&deployment);
+        assert!(!gate.act(claim(&deployment, &request), &request));
+        assert_mismatch(&deployment, stages, "does not allow");
+        assert_world(&deployment, 0, 0);
+    }
+}
+
+#[test]
+fn cannot_leave_a_scope_for_an_ungranted_domain() {
+    let (deployment, request) = (deployment(), mark_in("vault", "marks"));
+    let (stages, mut gate) = Gate::start(&deployment);
+    let ungranted = claim(&deployment, &request);
+    assert_eq!((gate.admit(ungranted), deployment.debits()), (0, 0));
+    let disguised = Claim { domain_id: claim(&deployment, &mark()).domain_id, ..ungranted };
+    assert!(!gate.act(disguised, &request));
+    assert_mismatch(&deployment, stages, "does not allow");
+    assert_world(&deployment, 0, 0);
+}
