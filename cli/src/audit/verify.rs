@@ -19,7 +19,7 @@ use std::process::ExitCode;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   pawl verify
-  pawl verify --save-checkpoint /mnt/safe/pawl.json     Note how far the log goes today
+  pawl verify --save-checkpoint /mnt/safe/pawl.json      Note how far the log goes today
   pawl verify ./frames --checkpoint /mnt/safe/pawl.json  Check that a copy still goes that far")]
 pub struct Arguments {
     /// A folder of segments, or a copy of a home [default: the home]
