@@ -15,4 +15,5 @@ mod layout;
 mod lifecycle;
 mod recovery;
 mod refusals;
+mod retries;
 mod subverted;

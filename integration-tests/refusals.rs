@@ -12,6 +12,8 @@ use zerocopy::FromBytes;
 const REFUSAL: &str =
     "HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: 23\r\n\r\n{\"status\":\"IMPOSSIBLE\"}";
 
+const KEY: &str = "Idempotency-Key: k\r\n";
+
 const LAW: &str = r#"
 agent.a = { workspace = "{dir}/ws", capacity = 10, domains = ["pay", "small", "shut", "files", "view"] }
 agent.worn = { capacity = 10, actions = 0, domains = ["pay"] }
@@ -23,7 +25,7 @@ domain.files = { kind = "files", write = true }
 domain.view = { kind = "files" }
 "#;
 
-/// A request for each cause, once `a` has used `pay`. The large ones come last.
+/// A request for each cause, once `a` has used `pay` with [`KEY`]. The large ones come last.
 fn causes(deployment: &Deployment) -> Vec<(Reason, Vec<u8>)> {
     let (a, worn, good) = (deployment.client_as("a").headers, deployment.client_as("worn").headers, pay(1).to_string());
     let action = |body: &str| post("/action", &a, body);
@@ -62,6 +64,8 @@ fn causes(deployment: &Deployment) -> Vec<(Reason, Vec<u8>)> {
         (Reason::Capacity, action(&pay(10).to_string())),
         (Reason::Actions, post("/action", &worn, &good)),
         (Reason::DomainCapacity, action(r#"{"domain":"small","magnitude":3}"#)),
+        (Reason::KeyReused, post("/action", &format!("{a}{KEY}"), pay(2).to_string())),
+        (Reason::Malformed, post("/action", &format!("{a}{KEY}{KEY}"), &good)),
         (Reason::Closed, action(r#"{"domain":"shut","magnitude":1}"#)),
         (Reason::Oversized, action(&format!(r#"{{"domain":"files","args":{}{}}}"#, "[".repeat(64), "]".repeat(64)))),
         (Reason::Oversized, raw("POST /action", "Content-Length: 10000000000\r\n\r\n")),
@@ -99,7 +103,7 @@ fn logged_reasons(deployment: &Deployment) -> Vec<Reason> {
 fn every_cause_of_refusal_gets_the_same_bytes() {
     let deployment = Deployment::new(LAW);
     let up = deployment.up();
-    assert!(deployment.client_as("a").may(&pay(1)));
+    assert!(deployment.client_as("a").with(KEY).may(&pay(1)));
     let causes = causes(&deployment);
     for (reason, request) in &causes {
         let start = String::from_utf8_lossy(&request[..request.len().min(300)]);
@@ -117,7 +121,7 @@ fn every_cause_of_refusal_gets_the_same_bytes() {
 fn a_thousand_refusals_change_no_account() {
     let deployment = Deployment::new(LAW);
     let up = deployment.up();
-    assert!(deployment.client_as("a").may(&pay(1)));
+    assert!(deployment.client_as("a").with(KEY).may(&pay(1)));
     let state = || {
         (
             fs::read(deployment.home.ledger().join("0000000001.ledger")).unwrap(),

@@ -29,6 +29,8 @@ pub const NAME_BYTES_MAX: usize = 64;
 pub const LAW_BYTES_MAX: usize = 64 * MIB;
 /// The value of the `Pawl-Turn` header.
 pub const TURN_BYTES_MAX: usize = 128;
+/// The value of the `Idempotency-Key` header.
+pub const RETRY_KEY_BYTES_MAX: usize = 255;
 /// The summary in a frame's record. A longer one is cut.
 pub const SUMMARY_BYTES_MAX: usize = 1024;
 /// The label that a record carries to the refusal log. A longer one is cut.

@@ -65,6 +65,8 @@ coded! {
         DomainCapacity = 15, "domain_capacity";
         /// The agent has used a domain that closes this one.
         Closed = 16, "closed";
+        /// The agent has used this `Idempotency-Key` for another request.
+        KeyReused = 17, "key_reused";
     }
 }
 
@@ -79,5 +81,19 @@ coded! {
         Withheld = 3, "withheld";
         /// It passed its deadline, and may or may not have happened.
         TimedOut = 4, "timed_out";
+    }
+}
+
+coded! {
+    /// What a retry can be told of an action's result.
+    Kept {
+        /// The action has no outcome.
+        NoOutcome = 0, "no_outcome";
+        /// Its effect is its record, so its result is `{}`.
+        RecordOnly = 1, "record_only";
+        /// Its result was written to the ring, where it may have expired.
+        InRing = 2, "in_ring";
+        /// Its result could not be kept.
+        Lost = 3, "lost";
     }
 }

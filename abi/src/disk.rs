@@ -2,7 +2,7 @@
 
 use crate::bounds::{PAYLOAD_BYTES_MAX, SEALED_LAW_BYTES_MAX, SUMMARY_BYTES_MAX, TURN_BYTES_MAX};
 use crate::item::{Item, records};
-use crate::wire::{Claim, Label};
+use crate::wire::{Claim, Label, RetryKey};
 use crate::{Digest, Frame, Status};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
@@ -129,6 +129,39 @@ records! {
         /// What the parcel claimed.
         claim: Claim,
     }
+    /// Binds an `Idempotency-Key` to a frame, in the frame's own batch. It comes again with the outcome.
+    127 => Retry {
+        /// The frame's number.
+        engagement: u64,
+        /// The key, and the request that it came with.
+        key: RetryKey,
+        /// The frame's effect id.
+        effect_id: [u8; 16],
+        /// The action's place in its batch.
+        position: u32,
+        /// The code of what is [`Kept`](crate::Kept) of its result.
+        result: u32,
+        /// Where in the ring of results it was written.
+        result_offset: u64,
+        /// Its size there.
+        result_bytes: u64,
+    }
+    /// In the frame log's snapshot.
+    128 => RetryCount {
+        /// The `Retry` records before this segment.
+        count: u64,
+    }
+    /// `pawl repair` began this log, because the last one was damaged or lost. It says where that stopped being readable.
+    129 => Gap {
+        /// The last engagement number that it was verified to.
+        engagement: u64,
+        /// The batches up to there.
+        batches: u64,
+        /// The hash of the last of them.
+        hash: Digest,
+    }
+    /// `pawl repair` rebuilt the ledger from the log as it stands here.
+    130 => LedgerRebuilt {}
 }
 
 /// What a [`Checkpoint`] signs: its own batch's number and time, and the hash of the batch before.
@@ -162,6 +195,10 @@ pub enum LogEntry<'a> {
     Checkpoint(Checkpoint),
     SetAside(SetAside),
     Mismatch(Mismatch, &'a str),
+    Retry(Retry),
+    RetryCount(u64),
+    Gap(Gap),
+    LedgerRebuilt,
     Clean,
 }
 
@@ -177,7 +214,11 @@ impl<'a> LogEntry<'a> {
         if let Some(outcome) = item.get::<LoggedOutcome>() {
             return Some(Self::Outcome(outcome, Status::from_code(outcome.status)?));
         }
-        (item.get().map(Self::Checkpoint))
+        (item.get().map(Self::Retry))
+            .or_else(|| item.get().map(Self::Checkpoint))
+            .or_else(|| item.get().map(|RetryCount { count }| Self::RetryCount(count)))
+            .or_else(|| item.get().map(Self::Gap))
+            .or_else(|| item.get().map(|LedgerRebuilt {}| Self::LedgerRebuilt))
             .or_else(|| item.get().map(Self::Opening))
             .or_else(|| item.with_tail().map(|(LoggedLaw {}, law)| Self::Law(law)))
             .or_else(|| item.get().map(Self::Account))
@@ -289,6 +330,10 @@ mod tests {
             (Checkpoint::SHAPE, 124, 64),
             (SetAside::SHAPE, 125, 40),
             (Mismatch::SHAPE, 126, 96),
+            (Retry::SHAPE, 127, 112),
+            (RetryCount::SHAPE, 128, 8),
+            (Gap::SHAPE, 129, 48),
+            (LedgerRebuilt::SHAPE, 130, 0),
         ];
         for (shape, kind, bytes) in shapes {
             assert_eq!((shape.kind, shape.fixed_bytes), (kind, bytes), "{}", shape.name);

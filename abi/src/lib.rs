@@ -16,7 +16,7 @@ mod signal;
 pub mod stamp;
 pub mod wire;
 
-pub use codes::{Reason, Status};
+pub use codes::{Kept, Reason, Status};
 pub use domain_set::DomainSet;
 pub use frame::{DomainId, Frame};
 pub use reconcile::{Disagreement, End, reconcile};

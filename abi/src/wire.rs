@@ -70,6 +70,27 @@ pub struct Record {
     pub label: Label,
 }
 
+/// An `Idempotency-Key`, and the request that it came with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub struct RetryKey {
+    /// Of the agent's number and the header's value.
+    pub key: Digest,
+    /// Of the route and the whole body.
+    pub request: Digest,
+}
+
+impl RetryKey {
+    /// What a request without the header carries.
+    pub const NONE: Self = Self { key: [0; 32], request: [0; 32] };
+
+    /// The key of `agent`'s request with this header and body.
+    pub fn new(agent: u32, header: &[u8], is_batch: bool, body: &[u8]) -> Self {
+        let of = |first: &[u8], second| blake3::Hasher::new().update(first).update(second).finalize().into();
+        Self { key: of(&agent.to_le_bytes(), header), request: of(&[is_batch.into()], body) }
+    }
+}
+
 /// What the shield knows of an account when it makes an [`Offer`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
@@ -199,6 +220,10 @@ records! {
         series_requests: u32,
         /// How much of the tail is the `Pawl-Turn` header.
         turn_bytes: u32,
+        /// Its place in its series.
+        position: u64,
+        /// The series' key, or [`RetryKey::NONE`].
+        key: RetryKey,
     }
     /// The world's answer. The tail is the reply's `result`, as JSON.
     18, tail = RESULT_BYTES_MAX => Outcome {
@@ -206,6 +231,22 @@ records! {
         ticket: u64,
         /// The frame's effect id.
         effect_id: [u8; 16],
+    }
+    /// Asks which requests of a series already have a frame. Each that has is answered with an `Outcome`.
+    19 => Lookup {
+        /// The ticket of the series' first request. The others follow it.
+        first_ticket: u64,
+        /// How many requests it has.
+        requests: u64,
+        /// Its key.
+        key: RetryKey,
+    }
+    /// Ends the answer to a `Lookup`.
+    20 => LookedUp {
+        /// The `Lookup`'s.
+        first_ticket: u64,
+        /// 1 if the key belongs to another request, else 0.
+        is_reused: u64,
     }
 }
 
@@ -268,6 +309,7 @@ pub const GATE_TO_ACTUATOR: Protocol = &[
     (New, Forfeit::SHAPE, New),
     (New, Hello::SHAPE, Ready),
     (Ready, Parcel::SHAPE, Ready),
+    (Ready, Lookup::SHAPE, Ready),
     (Ready, Close::SHAPE, Closed),
 ];
 /// What the gate takes from the actuator.
@@ -276,6 +318,7 @@ pub const ACTUATOR_TO_GATE: Protocol = &[
     (New, Hello::SHAPE, Greeted),
     (Greeted, Begin::SHAPE, Ready),
     (Ready, Outcome::SHAPE, Ready),
+    (Ready, LookedUp::SHAPE, Ready),
     (Ready, Close::SHAPE, Closed),
 ];
 /// The way back along a link that runs one way.
@@ -301,8 +344,10 @@ mod tests {
             (Engaged::SHAPE, 14, 96),
             (Refusal::SHAPE, 15, 208),
             (Verdict::SHAPE, 16, 48),
-            (Parcel::SHAPE, 17, 88),
+            (Parcel::SHAPE, 17, 160),
             (Outcome::SHAPE, 18, 24),
+            (Lookup::SHAPE, 19, 80),
+            (LookedUp::SHAPE, 20, 16),
         ];
         for (shape, kind, bytes) in shapes {
             assert_eq!((shape.kind, shape.fixed_bytes), (kind, bytes), "{}", shape.name);

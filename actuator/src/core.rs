@@ -1,24 +1,38 @@
 //! The actuator's checks. It trusts no other stage, only its keys and the law. No I/O.
 
 use pawl_abi::bounds::{BATCH_REQUESTS_MAX, RESULT_BYTES_MAX, SUMMARY_BYTES_MAX, TURN_BYTES_MAX};
-use pawl_abi::disk::{Debit, LoggedFrame};
+use pawl_abi::disk::{Debit, LoggedFrame, Retry};
 use pawl_abi::item::put;
 use pawl_abi::stamp::{BLANK, Chain};
-use pawl_abi::wire::{Balance, Forfeit, Hello, Parcel, VERSION};
+use pawl_abi::wire::{Balance, Forfeit, Hello, Parcel, RetryKey, VERSION};
 use pawl_abi::{End, Frame, digest, reconcile};
 use pawl_law::{Action, History, Law};
 use pawl_stage::{Fault, OrFault, Setting};
+use zerocopy::FromZeros;
 
 /// A frame that passed every check. It may be performed once its record is on disk.
 #[derive(Debug)]
-pub(crate) struct Job {
-    pub ticket: u64,
-    pub engagement: u64,
-    pub series: u64,
+pub struct Job {
+    /// To hand back with the result.
+    pub receipt: Receipt,
+    /// The agent's number.
     pub agent: u32,
+    /// The frame.
     pub frame: Frame,
+    /// What to do.
     pub action: Action,
+    /// The most that its result may take.
     pub room_bytes: usize,
+}
+
+/// Whose result it is.
+#[derive(Clone, Copy, Debug)]
+pub struct Receipt {
+    pub(crate) ticket: u64,
+    pub(crate) engagement: u64,
+    pub(crate) series: u64,
+    pub(crate) effect_id: [u8; 16],
+    pub(crate) retry: Option<Retry>,
 }
 
 pub(crate) struct Core<'a> {
@@ -86,7 +100,7 @@ impl<'a> Core<'a> {
         tail: &[u8],
         records: &mut Vec<u8>,
     ) -> Result<Job, &'static str> {
-        let Parcel { ticket, engagement, claim, series, series_requests, turn_bytes } = *parcel;
+        let Parcel { ticket, engagement, claim, series, series_requests, turn_bytes, position, key } = *parcel;
         let require = |holds: bool, why| if holds { Ok(()) } else { Err(why) };
         require(engagement == self.engagement + 1, "the engagement number is not the next")?;
         let actuation_token = self.chain.token(&claim, engagement, self.frames + 1);
@@ -96,7 +110,10 @@ impl<'a> Core<'a> {
             "the frame is not what was stamped",
         )?;
         require(claim.denied().is_none(), "the gate denied the request")?;
-        require((1..=BATCH_REQUESTS_MAX).contains(&(series_requests as usize)), "the batch is past its bound")?;
+        require(
+            position < series_requests.into() && series_requests as usize <= BATCH_REQUESTS_MAX,
+            "the batch is past its bound",
+        )?;
 
         let parts = tail.split_at_checked(turn_bytes as usize);
         let parts = parts.filter(|(turn, _)| turn.len() <= TURN_BYTES_MAX && str::from_utf8(turn).is_ok());
@@ -123,15 +140,11 @@ impl<'a> Core<'a> {
             turn_bytes,
         };
         put(records, &logged, &[summary.as_bytes(), turn, action.effect.payload()]);
-        Ok(Job {
-            ticket,
-            engagement,
-            series,
-            agent: claim.agent,
-            frame,
-            action,
-            room_bytes: RESULT_BYTES_MAX / series_requests as usize,
-        })
+        let effect_id = frame.effect_id().into_bytes();
+        let retry = Retry { engagement, key, effect_id, position: position as u32, ..Retry::new_zeroed() };
+        let receipt =
+            Receipt { ticket, engagement, series, effect_id, retry: (key != RetryKey::NONE).then_some(retry) };
+        Ok(Job { receipt, agent: claim.agent, frame, action, room_bytes: RESULT_BYTES_MAX / series_requests as usize })
     }
 }
 
@@ -163,7 +176,7 @@ mod tests {
     /// What four stages that all agreed to `claim` would send.
     fn stamped(core: &Core<'_>, claim: Claim, engagement: u64, counter: u64) -> (Frame, Parcel) {
         let actuation_token = core.chain.token(&claim, engagement, counter);
-        let parcel = Parcel { ticket: 0, engagement, claim, series: 0, series_requests: 1, turn_bytes: 0 };
+        let parcel = Parcel { engagement, claim, series_requests: 1, ..Parcel::new_zeroed() };
         (Frame { domain_id: claim.domain_id, magnitude: claim.magnitude, actuation_token }, parcel)
     }
 

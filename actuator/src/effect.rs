@@ -31,6 +31,11 @@ impl Performed {
         }
     }
 
+    /// The record is the effect, so there is no more to say.
+    pub fn recorded() -> Self {
+        Self::done(&serde_json::json!({}))
+    }
+
     /// The world said no, for a cause that lies within the agent's scope.
     pub fn failed(message: &str) -> Self {
         Self::error(Status::Failed, message)

@@ -1,12 +1,13 @@
 //! Writing the frame log: batches, segments and signed checkpoints.
 
+use crate::retries;
 use ed25519_dalek::{Signer, SigningKey};
 use pawl_abi::disk::{Checkpoint, Clean, LogEntry, LoggedLaw, Started, checkpoint_message};
-use pawl_abi::item::{Item, encode, items, put};
+use pawl_abi::item::{Item, encode, items};
 use pawl_abi::stamp::Key;
 use pawl_law::{History, Law};
-use pawl_stage::journal::{FRAME_LOG, Journal, Recovered, SegmentReader, segments};
-use pawl_stage::{Fault, Home, OrFault, Setting, now_us};
+use pawl_stage::journal::{FRAME_LOG, Journal, Recovered, SegmentReader, Store, segments};
+use pawl_stage::{Fault, Home, OrFault, Setting};
 
 fn signing_key(actuator_key: &Key) -> SigningKey {
     SigningKey::from_bytes(actuator_key.derive("checkpoint").expose())
@@ -17,11 +18,9 @@ pub fn deployment(actuator_key: &Key) -> [u8; 32] {
     signing_key(actuator_key).verifying_key().to_bytes()
 }
 
-/// Writes the frame log of a new deployment, in an empty folder.
-pub fn create_frame_log(home: &Home, law: &Law) -> std::io::Result<()> {
-    let mut opening = History::default().opening(law);
-    put(&mut opening, &Clean {}, &[]);
-    Journal::create(&home.frames(), &FRAME_LOG, &law.deployment, now_us(), &opening)
+/// Writes the frame log of a new deployment, in a folder that holds none.
+pub fn create_frame_log(log: &Store, law: &Law, now_us: u64) -> std::io::Result<()> {
+    log.create(now_us, &[History::default().opening(law), encode(&Clean {})].concat())
 }
 
 /// The last law that ran, if the frame log is there and readable.
@@ -31,22 +30,34 @@ pub fn logged_law(home: &Home) -> Option<Law> {
     Law::decode(file.to_vec()).ok()
 }
 
-fn replay(history: &mut History, item: Item<'_>) -> Result<(), String> {
-    history.replay(&LogEntry::decode(item).ok_or("a record of no known kind")?)
+fn decode(item: Item<'_>) -> Result<LogEntry<'_>, String> {
+    LogEntry::decode(item).ok_or_else(|| "a record of no known kind".into())
 }
 
 /// Reads the log's last segment, and checks that the sealed law may follow the logged one.
-pub(crate) fn recover(home: &Home, Setting { law, key }: &Setting) -> Result<(Recovered, History), Fault> {
+pub(crate) fn recover(
+    log: Store,
+    Setting { law, key }: &Setting,
+) -> Result<(Recovered, History, retries::Logged), Fault> {
     if deployment(key) != law.deployment {
         return Err(Fault::Lasting("the actuator's key is not this deployment's; restore it from a backup".into()));
     }
-    let mut history = History::default();
-    let recovered = Recovered::open(&home.frames(), &FRAME_LOG, &law.deployment, |item| replay(&mut history, item))?;
+    let (mut history, mut retries) = (History::default(), retries::Logged::default());
+    let recovered = log.recover(|item| {
+        let entry = decode(item)?;
+        match entry {
+            LogEntry::RetryCount(count) => retries.before = count,
+            LogEntry::Retry(retry) => retries.records.push(retry),
+            LogEntry::Gap(_) => retries.follows_gap = true,
+            _ => {}
+        }
+        history.replay(&entry)
+    })?;
     let logged = history.law.as_ref().ok_or_else(|| "the log holds none".to_owned());
     logged
         .and_then(|logged| law.may_follow(logged))
         .or_lasting("the sealed law cannot follow the frame log's, so run `pawl seal`")?;
-    Ok((recovered, history))
+    Ok((recovered, history, retries))
 }
 
 pub(crate) struct FrameLog<'a> {
@@ -64,32 +75,33 @@ impl<'a> FrameLog<'a> {
         recovered: Recovered,
         history: History,
         forfeits: &[u8],
-        nonce: [u8; 32],
+        started: Started,
+        now_us: u64,
     ) -> Result<Self, Fault> {
         let (journal, set_aside) = recovered.resume()?;
         let mut log = Self { law: &setting.law, journal, history, signer: signing_key(&setting.key), is_signed: false };
-        log.append(&[set_aside.as_ref().map(encode).unwrap_or_default().as_slice(), forfeits].concat())?;
+        log.append(now_us, &[set_aside.as_ref().map(encode).unwrap_or_default().as_slice(), forfeits].concat())?;
         if log.history.law.as_ref().is_none_or(|logged| logged.digest() != log.law.digest()) {
-            log.roll()?;
+            log.roll(now_us)?;
         }
-        log.append(&encode(&Started { nonce }))?;
-        log.checkpoint()?;
+        log.append(now_us, &encode(&started))?;
+        log.checkpoint(now_us)?;
         Ok(log)
     }
 
     /// Writes `records`, if there are any, as one batch.
-    pub fn append(&mut self, records: &[u8]) -> Result<(), Fault> {
+    pub fn append(&mut self, now_us: u64, records: &[u8]) -> Result<(), Fault> {
         if records.is_empty() {
             return Ok(());
         }
         self.count(records)?;
         self.is_signed = false;
-        self.journal.append(now_us(), records)
+        self.journal.append(now_us, records)
     }
 
     fn count(&mut self, records: &[u8]) -> Result<(), Fault> {
         items(records)
-            .try_for_each(|item| replay(&mut self.history, item))
+            .try_for_each(|item| self.history.replay(&decode(item)?))
             .or_lasting("a record does not fit the frame log")
     }
 
@@ -103,32 +115,32 @@ impl<'a> FrameLog<'a> {
     }
 
     /// Signs the log as it stands. It syncs first, so that no signed batch can be lost and written otherwise.
-    pub fn checkpoint(&mut self) -> Result<(), Fault> {
+    pub fn checkpoint(&mut self, now_us: u64) -> Result<(), Fault> {
         self.journal.sync()?;
-        let (head, time_us) = (self.journal.head(), now_us());
-        let signature = self.signer.sign(&checkpoint_message(head.batches, time_us, &head.hash)).to_bytes();
-        self.journal.append(time_us, &encode(&Checkpoint { signature }))?;
+        let head = self.journal.head();
+        let signature = self.signer.sign(&checkpoint_message(head.batches, now_us, &head.hash)).to_bytes();
+        self.journal.append(now_us, &encode(&Checkpoint { signature }))?;
         self.is_signed = true;
         self.journal.sync()
     }
 
-    pub fn roll_if_full(&mut self) -> Result<(), Fault> {
-        if self.journal.is_full() { self.roll() } else { Ok(()) }
+    pub fn is_full(&self) -> bool {
+        self.journal.is_full()
     }
 
     /// A segment ends with a checkpoint, and the next has one right after its snapshot.
-    fn roll(&mut self) -> Result<(), Fault> {
-        self.checkpoint()?;
+    pub fn roll(&mut self, now_us: u64) -> Result<(), Fault> {
+        self.checkpoint(now_us)?;
         let opening = self.history.opening(self.law);
         self.count(&opening)?;
-        self.journal.roll(now_us(), &opening)?;
-        self.checkpoint()
+        self.journal.roll(now_us, &opening)?;
+        self.checkpoint(now_us)
     }
 
     /// Records an orderly stop.
-    pub fn close(mut self) -> Result<(), Fault> {
-        self.append(&encode(&Clean {}))?;
-        self.checkpoint()?;
+    pub fn close(mut self, now_us: u64) -> Result<(), Fault> {
+        self.append(now_us, &encode(&Clean {}))?;
+        self.checkpoint(now_us)?;
         self.journal.trim()
     }
 }

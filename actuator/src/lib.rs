@@ -7,9 +7,13 @@ mod effect;
 mod files;
 mod forward;
 mod frame_log;
-mod schedule;
+mod machine;
+mod retries;
 mod shell;
 mod world;
 
+pub use core::{Job, Receipt};
+pub use effect::Performed;
 pub use frame_log::{create_frame_log, deployment, logged_law};
+pub use machine::Machine;
 pub use shell::{policy, serve};

@@ -7,7 +7,7 @@ use pawl_abi::wire::{ALLOW, Claim};
 use pawl_abi::{Frame, Status, disk::checkpoint_message};
 use pawl_law::{History, Law, Sealed};
 use pawl_stage::Home;
-use pawl_stage::journal::{FRAME_LOG, Journal, LEDGER, Recovered, Segment};
+use pawl_stage::journal::{FRAME_LOG, Journal, Segment, Store};
 use std::fs;
 use std::path::PathBuf;
 use tempfile::TempDir;
@@ -76,9 +76,8 @@ impl Forge {
         fs::create_dir(home.frames()).unwrap();
         fs::write(home.sealed_law(), law.file()).unwrap();
         let opening = [History::default().opening(&law), encode(&Clean {})].concat();
-        Journal::create(&home.frames(), &FRAME_LOG, &deployment, 0, &opening).unwrap();
-        let (journal, _) =
-            Recovered::open(&home.frames(), &FRAME_LOG, &deployment, |_| Ok(())).unwrap().resume().unwrap();
+        Store::frame_log(&home, &law).create(0, &opening).unwrap();
+        let (journal, _) = Store::frame_log(&home, &law).recover(|_| Ok(())).unwrap().resume().unwrap();
         let mut forge = Self { _folder: folder, home, history: History::default(), journal: Some(journal) };
         forge.count(&opening).start();
         forge
@@ -203,7 +202,7 @@ impl Forge {
         records.extend(last);
         let _ = fs::remove_dir_all(self.home.ledger());
         fs::create_dir(self.home.ledger()).unwrap();
-        Journal::create(&self.home.ledger(), &LEDGER, &self.law().deployment, 0, &records).unwrap();
+        Store::ledger(&self.home, self.law()).create(0, &records).unwrap();
         self
     }
 }

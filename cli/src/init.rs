@@ -2,7 +2,7 @@
 
 use crate::seal;
 use anyhow::{Context, Result, bail};
-use pawl_stage::journal::write_new;
+use pawl_stage::disk::{Disk, RealDisk};
 use pawl_stage::{Home, Socket};
 use std::fs;
 use std::io::{self, Write};
@@ -28,7 +28,7 @@ pub fn run(home: &Home, folder: &Path, json: bool) -> Result<()> {
 
     let home_is_new = !home.path().exists();
     seal::folders::create_home(home)?;
-    write_new(&source, law.as_bytes()).with_context(|| format!("cannot write {source:?}"))?;
+    RealDisk.write_new(&source, law.as_bytes()).with_context(|| format!("cannot write {source:?}"))?;
     let sealed = seal::seal(home, &[]).inspect_err(|_| {
         // Leave nothing behind that would stop a second try.
         let _ = fs::remove_file(&source);

@@ -3,10 +3,12 @@
 //! `API_SURFACE_AUDIT.md` lists every public item, and why it cannot widen a bound.
 
 #![forbid(unsafe_code)]
+#![deny(unreachable_pub)]
 
-mod core;
+mod machine;
 mod resolve;
 mod shell;
 
+pub use machine::Machine;
 pub use resolve::{Effect, Impossibility, resolve_action};
 pub use shell::{policy, serve};

@@ -51,14 +51,14 @@ pub(crate) mod tests {
     use super::*;
     use pawl_abi::wire::{ALLOW, Label, Record, Standing};
 
-    pub fn law() -> Law {
+    pub(crate) fn law() -> Law {
         pawl_law::testing::law(
             "[agent.a]\ncapacity = 9\ndomains = ['x', 'y']\n[domain.x]\nkind = 'frame'\nid = '0x1'\ncloses = ['y']\n\
              [domain.y]\nkind = 'frame'\nid = '0x2'\n[domain.z]\nkind = 'frame'\nid = '0x3'",
         )
     }
 
-    pub fn offer() -> Offer {
+    pub(crate) fn offer() -> Offer {
         let claim = Claim { domain_id: 2, magnitude: 1, digest: [0; 32], agent: 0, denial: ALLOW };
         Offer { record: Record { ticket: 7, claim, label: Label::new("") }, standing: Standing::default() }
     }

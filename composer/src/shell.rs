@@ -1,6 +1,6 @@
 //! The composer's process: two links, and no file.
 
-use crate::core::Core;
+use crate::machine::Machine;
 use pawl_abi::wire::{NOTHING, SHIELD_TO_COMPOSER};
 use pawl_stage::confine::{Confined, Policy, confine, syscalls};
 use pawl_stage::link::{Link, exchange, linger};
@@ -18,15 +18,15 @@ pub fn serve(home: &Home, setting: Setting) -> Result<(), Fault> {
     let shield = Awaited::listen(home, Socket::Composer)?;
     announce_ready()?;
     let shield = Link::new(shield.accept()?, SHIELD_TO_COMPOSER)?;
-    work(&confine(policy())?, Core::new(setting), shield, membrane)
+    work(&confine(policy())?, Machine::new(setting), shield, membrane)
 }
 
-fn work(_: &Confined, mut core: Core, mut shield: Link, mut membrane: Link) -> Result<(), Fault> {
+fn work(_: &Confined, mut machine: Machine, mut shield: Link, mut membrane: Link) -> Result<(), Fault> {
     while !shield.inbox.is_closed() {
         exchange([&mut membrane, &mut shield])?;
         membrane.inbox.take()?;
         while let Some(item) = shield.inbox.take()? {
-            core.take(item, &mut shield.outbox, &mut membrane.outbox)?;
+            machine.take(item, &mut shield.outbox, &mut membrane.outbox)?;
         }
     }
     linger([&mut membrane, &mut shield]);

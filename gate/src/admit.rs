@@ -28,10 +28,10 @@ pub(crate) struct Gauge {
 }
 
 impl Gauge {
-    pub const UNREPORTED: Self = Self { reported: Signal::ABSENT, actions_in_flight: 0, units_in_flight: 0 };
+    pub(crate) const UNREPORTED: Self = Self { reported: Signal::ABSENT, actions_in_flight: 0, units_in_flight: 0 };
 
     /// The signal as it would be if all in flight were authorized. That never changes whether it is valid.
-    pub fn signal(&self) -> Signal {
+    pub(crate) fn signal(&self) -> Signal {
         if !self.reported.is_valid() {
             return self.reported;
         }
@@ -46,14 +46,15 @@ impl Gauge {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::request::Requests;
+    use crate::Submission;
 
     const CALM: Signal = Signal { observed_cadence: 1, quantified_flow: 2, quantified_entropy: 1, r_local: 1.0 };
 
     fn admit_under(reported: Signal, units_in_flight: u64) -> Admission {
         let law = pawl_law::testing::law("[agent.a]\ncapacity = 9\ndomains = ['d']\n[domain.d]\nkind = 'frame'");
-        let requests = Requests::read(&law, &Ok(&law.agents[0]), r#"{"domain":"d","magnitude":1}"#.into(), false);
-        admit(&requests.list[0], &Gauge { reported, actions_in_flight: 1, units_in_flight }.signal())
+        let body = r#"{"domain":"d","magnitude":1}"#.into();
+        let submission = Submission::read(&law, &Ok(&law.agents[0]), body, false, "".into(), None);
+        admit(&submission.requests[0], &Gauge { reported, actions_in_flight: 1, units_in_flight }.signal())
     }
 
     #[test]

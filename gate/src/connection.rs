@@ -29,12 +29,12 @@ pub(crate) struct Connection {
 }
 
 impl Connection {
-    pub fn enter(&self, step: Step) {
+    pub(crate) fn enter(&self, step: Step) {
         self.gate.connections.enter(&self.entry, step);
     }
 
     /// Serves the connection to its end.
-    pub async fn serve(self, mut stream: UnixStream) {
+    pub(crate) async fn serve(self, mut stream: UnixStream) {
         let served = http1::Builder::new()
             .auto_date_header(false)
             .half_close(true)

@@ -62,7 +62,7 @@ pub(crate) struct Entry {
 }
 
 impl Entry {
-    pub fn step(&self) -> Step {
+    pub(crate) fn step(&self) -> Step {
         self.step.get()
     }
 }
@@ -116,13 +116,13 @@ impl Table {
 }
 
 impl Connections {
-    pub fn new(most: usize) -> Self {
+    pub(crate) fn new(most: usize) -> Self {
         let (table, order, tick, is_timing, timing_starts) = Default::default();
         Self { table, most, order, tick, is_timing, timing_starts }
     }
 
     /// Adds a connection, for which `spawn` starts the task. At the bound, the owner with the most loses one.
-    pub fn open(&self, uid: u32, spawn: impl FnOnce(Rc<Entry>) -> AbortHandle) {
+    pub(crate) fn open(&self, uid: u32, spawn: impl FnOnce(Rc<Entry>) -> AbortHandle) {
         let (mut table, id, owner) = (self.table.borrow_mut(), self.next_order(), Owner::User(uid));
         if table.open.len() >= self.most
             && let Some((&greediest, _)) = table.counts.iter().max_by_key(|(_, count)| **count)
@@ -135,12 +135,12 @@ impl Connections {
         table.open.insert(id, (entry.clone(), spawn(entry)));
     }
 
-    pub fn close(&self, entry: &Entry) {
+    pub(crate) fn close(&self, entry: &Entry) {
         self.table.borrow_mut().close(entry.id);
     }
 
     /// Counts the connection against the agent that it has turned out to be.
-    pub fn assign(&self, entry: &Entry, agent: u32) {
+    pub(crate) fn assign(&self, entry: &Entry, agent: u32) {
         let (mut table, owner) = (self.table.borrow_mut(), Owner::Agent(agent));
         if entry.owner.get() != owner && table.open.contains_key(&entry.id) {
             table.count_against(owner);
@@ -148,7 +148,7 @@ impl Connections {
         }
     }
 
-    pub fn enter(&self, entry: &Entry, step: Step) {
+    pub(crate) fn enter(&self, entry: &Entry, step: Step) {
         entry.step.set(step);
         entry.since.set(self.tick.get());
         entry.order.set(self.next_order());
@@ -161,12 +161,12 @@ impl Connections {
         self.order.replace(self.order.get() + 1)
     }
 
-    pub fn any(&self, test: impl Fn(Step) -> bool) -> bool {
+    pub(crate) fn any(&self, test: impl Fn(Step) -> bool) -> bool {
         self.table.borrow().open.values().any(|(entry, _)| test(entry.step()))
     }
 
     /// Closes connections that overstay a step. It sleeps while no step is timed.
-    pub async fn enforce_deadlines(&self) {
+    pub(crate) async fn enforce_deadlines(&self) {
         loop {
             self.timing_starts.notified().await;
             while self.is_timing.get() {

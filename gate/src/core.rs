@@ -2,38 +2,41 @@
 
 use crate::admit::{Admission, Gauge, admit};
 use crate::reply::{self, Reply};
-use crate::request::Requests;
-use bytes::Bytes;
+use crate::request::{Request, Submission};
 use foldhash::HashMap;
-use pawl_abi::Signal;
 use pawl_abi::bounds::BATCH_REQUESTS_MAX;
 use pawl_abi::item::put;
 use pawl_abi::stamp::{BLANK, Stamper};
-use pawl_abi::wire::{self, ALLOW, Claim, Outcome, Parcel, Record, Verdict};
+use pawl_abi::wire::{self, ALLOW, Claim, LookedUp, Lookup, Outcome, Parcel, Record, RetryKey, Verdict};
+use pawl_abi::{Digest, Reason, Signal};
 use pawl_stage::Fault;
+use std::collections::VecDeque;
 
 /// A ticket is its series times this, plus its place in the series.
 const TICKETS_PER_SERIES: u64 = BATCH_REQUESTS_MAX as u64;
 
-#[derive(PartialEq)]
+/// What the gate has to send, and the replies that it has for `W`, whoever waits for them.
+pub struct Outputs<'a, W> {
+    /// Records.
+    pub shield: &'a mut Vec<u8>,
+    /// Parcels and lookups.
+    pub actuator: &'a mut Vec<u8>,
+    /// Takes a waiter and the body of its reply.
+    pub reply: &'a mut dyn FnMut(W, Vec<u8>),
+}
+
 enum Stand {
+    Unsent,
     AwaitsVerdict,
     AwaitsOutcome,
-    Answered,
+    Answered(Reply),
 }
 
-struct InFlight {
-    claim: Claim,
-    bytes: Bytes,
-    stand: Stand,
-    reply: Reply,
-}
-
-/// The requests of one HTTP request, and `W`, whoever waits for their replies.
+/// One HTTP request.
 struct Series<W> {
-    requests: Vec<InFlight>,
-    is_batch: bool,
-    turn: Bytes,
+    submission: Submission,
+    stands: Vec<Stand>,
+    is_looking_up: bool,
     unanswered: usize,
     results: Vec<u8>,
     waiter: W,
@@ -44,167 +47,201 @@ pub(crate) struct Core<W> {
     gauges: HashMap<u32, Gauge>,
     series: HashMap<u64, Series<W>>,
     next_series: u64,
+    /// For each retry key in use, the series that wait behind the one that has it.
+    keys: HashMap<Digest, VecDeque<u64>>,
+    disk_bytes: u64,
 }
 
-/// A waiter and the body of its reply, if a series has just been answered in full.
-pub(crate) type Finished<W> = Option<(W, Vec<u8>)>;
+fn claim(request: &Request, agent: u32) -> Claim {
+    let denial = request.unlawful.map_or(ALLOW, Reason::code);
+    Claim { domain_id: request.domain_id, magnitude: request.magnitude, digest: request.digest, agent, denial }
+}
+
+fn place_of(ticket: u64) -> (u64, usize) {
+    (ticket / TICKETS_PER_SERIES, (ticket % TICKETS_PER_SERIES) as usize)
+}
 
 impl<W> Core<W> {
-    pub fn new(stamper: Stamper, first_signals: impl IntoIterator<Item = (u32, Signal)>) -> Self {
+    pub(crate) fn new(stamper: Stamper, first_signals: impl IntoIterator<Item = (u32, Signal)>) -> Self {
         let gauges =
             first_signals.into_iter().map(|(agent, reported)| (agent, Gauge { reported, ..Gauge::UNREPORTED }));
-        Self { stamper, gauges: gauges.collect(), series: HashMap::default(), next_series: 0 }
+        Self {
+            stamper,
+            gauges: gauges.collect(),
+            series: HashMap::default(),
+            next_series: 0,
+            keys: HashMap::default(),
+            disk_bytes: 0,
+        }
     }
 
-    pub fn is_idle(&self) -> bool {
+    pub(crate) fn is_idle(&self) -> bool {
         self.series.is_empty()
     }
 
-    /// Admits or denies each request, and sends on its record either way.
-    pub fn submit(
-        &mut self,
-        agent: u32,
-        turn: Bytes,
-        requests: Requests,
-        waiter: W,
-        to_shield: &mut Vec<u8>,
-    ) -> Finished<W> {
-        let (series, gauge) = (self.next_series, self.gauges.entry(agent).or_insert(Gauge::UNREPORTED));
+    /// The most that what is in flight may still write.
+    pub(crate) fn disk_bytes(&self) -> u64 {
+        self.disk_bytes
+    }
+
+    /// With a retry key, the requests wait for any others with that key, and then the actuator is asked about it.
+    pub(crate) fn submit(&mut self, submission: Submission, waiter: W, out: &mut Outputs<'_, W>) {
+        let (number, key, unanswered) = (self.next_series, submission.key, submission.requests.len());
+        let stands = submission.requests.iter().map(|_| Stand::Unsent).collect();
         self.next_series += 1;
-        let sent = requests.list.into_iter().zip(series * TICKETS_PER_SERIES..).map(|(request, ticket)| {
-            let mut claim = Claim {
-                domain_id: request.domain_id,
-                magnitude: request.magnitude,
-                digest: request.digest,
-                agent,
-                denial: ALLOW,
-            };
+        self.disk_bytes += submission.disk_bytes;
+        self.series.insert(
+            number,
+            Series { submission, stands, is_looking_up: false, unanswered, results: Vec::new(), waiter },
+        );
+        match key.map(|key| (key.key, self.keys.get_mut(&key.key))) {
+            None => self.send_unsent(number, out),
+            Some((_, Some(behind))) => behind.push_back(number),
+            Some((key, None)) => {
+                self.keys.insert(key, VecDeque::new());
+                self.look_up(number, out);
+            }
+        }
+    }
+
+    fn look_up(&mut self, number: u64, out: &mut Outputs<'_, W>) {
+        if let Some(Series { submission: Submission { key: Some(key), requests, .. }, is_looking_up, .. }) =
+            self.series.get_mut(&number)
+        {
+            *is_looking_up = true;
+            put(
+                out.actuator,
+                &Lookup { first_ticket: number * TICKETS_PER_SERIES, requests: requests.len() as u64, key: *key },
+                &[],
+            );
+        }
+    }
+
+    pub(crate) fn looked_up(
+        &mut self,
+        LookedUp { first_ticket, is_reused }: LookedUp,
+        out: &mut Outputs<'_, W>,
+    ) -> Result<(), Fault> {
+        let (number, _) = place_of(first_ticket);
+        let series = self.series.get_mut(&number).filter(|series| series.is_looking_up);
+        let series = series.ok_or_else(|| Fault::protocol("an answer to no lookup"))?;
+        series.is_looking_up = false;
+        if is_reused != 0 {
+            series.submission.requests.iter_mut().for_each(|request| request.unlawful = Some(Reason::KeyReused));
+        }
+        self.send_unsent(number, out);
+        Ok(())
+    }
+
+    /// Admits or denies each request that has no answer yet, and sends on its record either way.
+    fn send_unsent(&mut self, number: u64, out: &mut Outputs<'_, W>) {
+        let Some(Series { submission: Submission { agent, requests, .. }, stands, .. }) = self.series.get_mut(&number)
+        else {
+            return;
+        };
+        let gauge = self.gauges.entry(*agent).or_insert(Gauge::UNREPORTED);
+        let all = requests.iter_mut().zip(stands).zip(number * TICKETS_PER_SERIES..);
+        for ((request, stand), ticket) in all.filter(|((_, stand), _)| matches!(stand, Stand::Unsent)) {
             let mut stamp = BLANK;
-            match admit(&request, &gauge.signal()) {
-                Admission::Deny(reason) => claim.denial = reason.code(),
+            match admit(request, &gauge.signal()) {
+                Admission::Deny(reason) => request.unlawful = Some(reason),
                 Admission::Allow => {
-                    stamp = self.stamper.action(&claim, BLANK, 0);
+                    stamp = self.stamper.action(&claim(request, *agent), BLANK, 0);
                     gauge.actions_in_flight += 1;
-                    gauge.units_in_flight += claim.magnitude;
+                    gauge.units_in_flight += request.magnitude;
                 }
             }
-            put(to_shield, &wire::Request { record: Record { ticket, claim, label: request.label }, stamp }, &[]);
-            InFlight { claim, bytes: request.bytes, stand: Stand::AwaitsVerdict, reply: Reply::Impossible }
-        });
-        let (is_batch, requests): (_, Vec<_>) = (requests.is_batch, sent.collect());
-        let unanswered = requests.len();
-        self.series.insert(series, Series { requests, is_batch, turn, unanswered, results: Vec::new(), waiter });
-        self.finish_if_answered(series, unanswered)
+            let record = Record { ticket, claim: claim(request, *agent), label: request.label };
+            put(out.shield, &wire::Request { record, stamp }, &[]);
+            *stand = Stand::AwaitsVerdict;
+        }
+        self.finish_if_answered(number, out);
     }
 
     /// On AUTHORIZED, sends the parcel, whether or not anyone still waits for the reply.
-    pub fn verdict(
+    pub(crate) fn verdict(
         &mut self,
         Verdict { ticket, engagement, signal }: Verdict,
-        to_actuator: &mut Vec<u8>,
-    ) -> Result<Finished<W>, Fault> {
+        out: &mut Outputs<'_, W>,
+    ) -> Result<(), Fault> {
         let unexpected = || Fault::protocol("a verdict that no request awaits");
-        let (number, place) = (ticket / TICKETS_PER_SERIES, (ticket % TICKETS_PER_SERIES) as usize);
-        let series = self.series.get_mut(&number).ok_or_else(unexpected)?;
-        let series_requests = series.requests.len() as u32;
-        let request =
-            series.requests.get_mut(place).filter(|r| r.stand == Stand::AwaitsVerdict).ok_or_else(unexpected)?;
-        let (claim, gauge) = (request.claim, self.gauges.entry(request.claim.agent).or_insert(Gauge::UNREPORTED));
+        let (number, place) = place_of(ticket);
+        let Series { submission, stands, unanswered, .. } = self.series.get_mut(&number).ok_or_else(unexpected)?;
+        let (Some(request), Some(stand @ Stand::AwaitsVerdict)) =
+            (submission.requests.get(place), stands.get_mut(place))
+        else {
+            return Err(unexpected());
+        };
+        let gauge = self.gauges.entry(submission.agent).or_insert(Gauge::UNREPORTED);
         gauge.reported = signal;
-        if claim.denial == ALLOW {
+        if request.unlawful.is_none() {
             gauge.actions_in_flight -= 1;
-            gauge.units_in_flight -= claim.magnitude;
+            gauge.units_in_flight -= request.magnitude;
         }
         if engagement == 0 {
-            request.stand = Stand::Answered;
-            series.unanswered -= 1;
-        } else {
-            request.stand = Stand::AwaitsOutcome;
-            let parcel = Parcel {
-                ticket,
-                engagement,
-                claim,
-                series: number,
-                series_requests,
-                turn_bytes: series.turn.len() as u32,
-            };
-            put(to_actuator, &parcel, &[&series.turn, &std::mem::take(&mut request.bytes)]);
+            (*stand, *unanswered) = (Stand::Answered(Reply::Impossible), *unanswered - 1);
+            self.finish_if_answered(number, out);
+            return Ok(());
         }
-        let unanswered = series.unanswered;
-        Ok(self.finish_if_answered(number, unanswered))
+        *stand = Stand::AwaitsOutcome;
+        let parcel = Parcel {
+            ticket,
+            engagement,
+            claim: claim(request, submission.agent),
+            series: number,
+            series_requests: submission.requests.len() as u32,
+            turn_bytes: submission.turn.len() as u32,
+            position: place as u64,
+            key: submission.key.unwrap_or(RetryKey::NONE),
+        };
+        put(out.actuator, &parcel, &[&submission.turn, &request.bytes]);
+        Ok(())
     }
 
-    pub fn outcome(&mut self, Outcome { ticket, effect_id }: Outcome, result: &[u8]) -> Result<Finished<W>, Fault> {
+    /// Takes the outcome of a parcel or, during a lookup, that of an earlier try.
+    pub(crate) fn outcome(
+        &mut self,
+        Outcome { ticket, effect_id }: Outcome,
+        result: &[u8],
+        out: &mut Outputs<'_, W>,
+    ) -> Result<(), Fault> {
         let unexpected = || Fault::protocol("an outcome that no request awaits");
-        let (number, place) = (ticket / TICKETS_PER_SERIES, (ticket % TICKETS_PER_SERIES) as usize);
+        let (number, place) = place_of(ticket);
         let series = self.series.get_mut(&number).ok_or_else(unexpected)?;
-        let request =
-            series.requests.get_mut(place).filter(|r| r.stand == Stand::AwaitsOutcome).ok_or_else(unexpected)?;
+        let ((Some(stand @ Stand::AwaitsOutcome), false) | (Some(stand @ Stand::Unsent), true)) =
+            (series.stands.get_mut(place), series.is_looking_up)
+        else {
+            return Err(unexpected());
+        };
         let start = series.results.len();
         series.results.extend_from_slice(result);
-        (request.stand, request.reply) =
-            (Stand::Answered, Reply::Authorized { effect_id, result: start..series.results.len() });
+        *stand = Stand::Answered(Reply::Authorized { effect_id, result: start..series.results.len() });
         series.unanswered -= 1;
-        let unanswered = series.unanswered;
-        Ok(self.finish_if_answered(number, unanswered))
+        if series.unanswered == 0 && !series.is_looking_up {
+            self.finish_if_answered(number, out);
+        }
+        Ok(())
     }
 
-    fn finish_if_answered(&mut self, number: u64, unanswered: usize) -> Finished<W> {
-        let series = (unanswered == 0).then(|| self.series.remove(&number))??;
-        let body = reply::body(series.requests.iter().map(|request| &request.reply), &series.results, series.is_batch);
-        Some((series.waiter, body))
+    fn finish_if_answered(&mut self, number: u64, out: &mut Outputs<'_, W>) {
+        let is_answered = self.series.get(&number).is_some_and(|series| series.unanswered == 0);
+        let Some(Series { submission, stands, results, waiter, .. }) =
+            is_answered.then(|| self.series.remove(&number)).flatten()
+        else {
+            return;
+        };
+        self.disk_bytes -= submission.disk_bytes;
+        let replies =
+            stands.iter().map(|stand| if let Stand::Answered(reply) = stand { reply } else { &Reply::Impossible });
+        (out.reply)(waiter, reply::body(replies, &results, submission.is_batch));
+        if let Some(RetryKey { key, .. }) = submission.key {
+            match self.keys.get_mut(&key).and_then(VecDeque::pop_front) {
+                Some(next) => self.look_up(next, out),
+                None => drop(self.keys.remove(&key)),
+            }
+        }
     }
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use pawl_abi::Reason;
-    use pawl_abi::item::items;
-    use pawl_abi::stamp::Key;
-
-    const GOOD: &str = r#"{"domain":"d","magnitude":1}"#;
-    const CALM: Signal = Signal { observed_cadence: 0, quantified_flow: 0, quantified_entropy: 0, r_local: 1.0 };
-
-    fn core() -> Core<()> {
-        Core::new(Key::new([1; 32]).stamper(&[0; 32], &[0; 32]), [(0, CALM)])
-    }
-
-    fn submit(core: &mut Core<()>, batch: String) -> Vec<wire::Request> {
-        let law = pawl_law::testing::law("[agent.a]\ncapacity = 9\ndomains = ['d']\n[domain.d]\nkind = 'frame'");
-        let (requests, mut sent) = (Requests::read(&law, &Ok(&law.agents[0]), batch.into(), true), Vec::new());
-        assert!(core.submit(0, "turn".into(), requests, (), &mut sent).is_none());
-        items(&sent).filter_map(|item| item.get()).collect()
-    }
-
-    #[test]
-    fn only_admitted_requests_are_stamped_and_replies_keep_their_order() {
-        let (mut core, mut parcels) = (core(), Vec::new());
-        let sent = submit(&mut core, format!("[{GOOD}, 7]"));
-        assert_eq!(sent.iter().map(|request| request.stamp != BLANK).collect::<Vec<_>>(), [true, false]);
-        for (ticket, engagement) in [(1, 0), (0, 5)] {
-            assert_eq!(core.verdict(Verdict { ticket, engagement, signal: CALM }, &mut parcels), Ok(None));
-            assert!(
-                core.verdict(Verdict { ticket, engagement, signal: CALM }, &mut parcels).is_err(),
-                "a second verdict"
-            );
-        }
-        let parcels: Vec<_> = items(&parcels)
-            .filter_map(|item| item.with_tail::<Parcel>())
-            .map(|(p, tail)| (p.engagement, tail))
-            .collect();
-        assert_eq!(parcels, [(5, format!("turn{GOOD}").as_bytes())]);
-        assert!(core.outcome(Outcome { ticket: 1, effect_id: [0; 16] }, b"{}").is_err(), "an outcome of a refusal");
-        let ((), body) = core.outcome(Outcome { ticket: 0, effect_id: [0; 16] }, b"{}").unwrap().unwrap();
-        assert!(body.ends_with(br#""result":{}},{"status":"IMPOSSIBLE"}]"#) && core.is_idle());
-    }
-
-    #[test]
-    fn an_invalid_signal_from_the_membrane_denies_the_next_request() {
-        let mut core = core();
-        submit(&mut core, format!("[{GOOD}]"));
-        core.verdict(Verdict { ticket: 0, engagement: 0, signal: Signal { r_local: 2.0, ..CALM } }, &mut Vec::new())
-            .unwrap();
-        assert_eq!(submit(&mut core, format!("[{GOOD}]"))[0].record.claim.denied(), Some(Reason::InvalidSignal));
-    }
-}
+mod tests;

@@ -3,18 +3,24 @@
 //! `API_SURFACE_AUDIT.md` lists every public item, and why it cannot widen a bound.
 
 #![forbid(unsafe_code)]
+#![deny(unreachable_pub)]
 
 mod admit;
 mod connection;
 mod connections;
 mod core;
 mod identity;
+mod machine;
 mod pipeline;
 mod quota;
 mod reply;
 mod request;
+mod room;
 mod routes;
 mod shell;
 mod tools;
 
+pub use core::Outputs;
+pub use machine::Machine;
+pub use request::Submission;
 pub use shell::{policy, serve};

@@ -1,33 +1,18 @@
-//! The gate's three links. One task drives them all, so parcels leave in the order of their verdicts.
+//! The gate's three links. One task drives them all, and the connections' tasks hand it their requests.
 
-use crate::core::{Core, Finished};
 use crate::quota::Permits;
-use crate::request::Requests;
-use bytes::Bytes;
-use pawl_abi::item::put;
-use pawl_abi::wire::{Begin, Close, FirstSignal, Hello};
+use crate::{Machine, Outputs, Submission};
 use pawl_stage::async_link::AsyncLink;
-use pawl_stage::{Fault, Setting};
+use pawl_stage::{Fault, Inbox, Setting};
 use std::cell::RefCell;
 use std::future::poll_fn;
 use std::task::{Context, Poll, Waker};
 use tokio::sync::oneshot;
 
 pub(crate) struct Links {
-    pub shield: AsyncLink,
-    pub membrane: AsyncLink,
-    pub actuator: AsyncLink,
-}
-
-impl Links {
-    /// Sends what it can, and is ready when more has arrived.
-    fn poll_exchange(&mut self, context: &mut Context<'_>) -> Poll<Result<(), Fault>> {
-        let _ = self.shield.poll_flush(context)?;
-        let from_actuator = self.actuator.poll_exchange(context)?.is_ready();
-        // Once it has passed the `Close`, the membrane is free to go.
-        let from_membrane = !self.membrane.inbox.is_closed() && self.membrane.poll_exchange(context)?.is_ready();
-        if from_actuator || from_membrane { Poll::Ready(Ok(())) } else { Poll::Pending }
-    }
+    pub(crate) shield: AsyncLink,
+    pub(crate) membrane: AsyncLink,
+    pub(crate) actuator: AsyncLink,
 }
 
 /// Holds its permits until the reply exists, even if the agent has hung up.
@@ -36,116 +21,75 @@ struct Waiter {
     permits: Permits,
 }
 
-fn deliver(finished: Finished<Waiter>) {
-    if let Some((Waiter { reply, permits }, body)) = finished {
-        let _ = reply.send((body, permits));
-    }
-}
-
 struct State {
     links: Links,
-    core: Core<Waiter>,
+    machine: Machine<'static, Waiter>,
     driver: Waker,
-    is_closing: bool,
-    close_was_sent: bool,
 }
 
 pub(crate) struct Pipeline(RefCell<State>);
 
 impl Pipeline {
     /// Sends the `Hello` round, and returns once the frame log has recorded the start.
-    pub async fn greet(setting: &Setting, mut links: Links) -> Result<Self, Fault> {
-        let (mut stamper, mut signals) = (None, Vec::new());
-        loop {
-            poll_fn(|context| links.poll_exchange(context)).await?;
-            while let Some(item) = links.membrane.inbox.take()? {
-                match item.get() {
-                    Some(FirstSignal { agent, signal }) => signals.push((agent as u32, signal)),
-                    None => item.pass_on(&mut links.actuator.outbox),
-                }
-            }
-            while let Some(item) = links.actuator.inbox.take()? {
-                if let Some(hello) = item.get::<Hello>() {
-                    put(&mut links.shield.outbox, &stamper.insert(setting.greet(&hello)?).hello(hello), &[]);
-                    continue;
-                }
-                item.pass_on(&mut links.shield.outbox);
-                if let Some(stamper) = stamper.take_if(|_| item.get::<Begin>().is_some()) {
-                    let (core, driver) = (Core::new(stamper, signals), Waker::noop().clone());
-                    return Ok(Self(RefCell::new(State {
-                        links,
-                        core,
-                        driver,
-                        is_closing: false,
-                        close_was_sent: false,
-                    })));
-                }
-            }
-        }
+    pub(crate) async fn greet(setting: &'static Setting, links: Links) -> Result<Self, Fault> {
+        let mut state = State { links, machine: Machine::new(setting), driver: Waker::noop().clone() };
+        poll_fn(|context| state.poll_until(context, |state| state.machine.is_serving())).await?;
+        Ok(Self(RefCell::new(state)))
+    }
+
+    /// The most that what is in flight may still write.
+    pub(crate) fn disk_bytes(&self) -> u64 {
+        self.0.borrow().machine.disk_bytes()
     }
 
     /// Puts the requests to the pipeline and gives the reply's body. `None` is silence: nothing was debited.
-    pub async fn submit(
-        &self,
-        agent: u32,
-        turn: Bytes,
-        requests: Requests,
-        permits: Permits,
-    ) -> Option<(Vec<u8>, Permits)> {
+    pub(crate) async fn submit(&self, submission: Submission, permits: Permits) -> Option<(Vec<u8>, Permits)> {
         let (reply, replied) = oneshot::channel();
-        {
-            let state = &mut *self.0.borrow_mut();
-            if state.is_closing {
-                return None;
-            }
-            deliver(state.core.submit(
-                agent,
-                turn,
-                requests,
-                Waiter { reply, permits },
-                &mut state.links.shield.outbox,
-            ));
-            // The driver runs after every task that is ready now, so their records leave as one batch.
-            state.driver.wake_by_ref();
-        }
+        self.tell(|machine, out| machine.submit(submission, Waiter { reply, permits }, out));
         replied.await.ok()
     }
 
-    /// Admits nothing more. The `Close` goes round when the last reply exists.
-    pub fn close(&self) {
+    pub(crate) fn close(&self) {
+        self.tell(Machine::close);
+    }
+
+    fn tell(&self, tell: impl FnOnce(&mut Machine<'static, Waiter>, &mut Outputs<'_, Waiter>)) {
         let mut state = self.0.borrow_mut();
-        state.is_closing = true;
+        state.with_machine(|machine, _, out| tell(machine, out));
+        // The driver runs after every task that is ready now, so their records leave as one batch.
         state.driver.wake_by_ref();
     }
 
     /// Moves records until the `Close` has gone round.
-    pub async fn drive(&self) -> Result<(), Fault> {
-        poll_fn(|context| self.0.borrow_mut().poll(context)).await
+    pub(crate) async fn drive(&self) -> Result<(), Fault> {
+        poll_fn(|context| self.0.borrow_mut().poll_until(context, |state| state.links.actuator.inbox.is_closed())).await
     }
 }
 
 impl State {
-    fn poll(&mut self, context: &mut Context<'_>) -> Poll<Result<(), Fault>> {
+    fn with_machine<T>(
+        &mut self,
+        act: impl FnOnce(&mut Machine<'static, Waiter>, [&mut Inbox; 2], &mut Outputs<'_, Waiter>) -> T,
+    ) -> T {
+        let Links { shield, membrane, actuator } = &mut self.links;
+        let reply = &mut |Waiter { reply, permits }, body| drop(reply.send((body, permits)));
+        let mut out = Outputs { shield: &mut shield.outbox, actuator: &mut actuator.outbox, reply };
+        act(&mut self.machine, [&mut membrane.inbox, &mut actuator.inbox], &mut out)
+    }
+
+    fn poll_until(&mut self, context: &mut Context<'_>, is_done: fn(&Self) -> bool) -> Poll<Result<(), Fault>> {
         self.driver.clone_from(context.waker());
-        let Self { links, core, .. } = self;
-        loop {
-            if self.is_closing && core.is_idle() && !std::mem::replace(&mut self.close_was_sent, true) {
-                put(&mut links.shield.outbox, &Close {}, &[]);
+        while !is_done(self) {
+            let Links { shield, membrane, actuator } = &mut self.links;
+            let _ = shield.poll_flush(context)?;
+            let from_actuator = actuator.poll_exchange(context)?.is_ready();
+            // Once it has passed the `Close`, the membrane is free to go.
+            let from_membrane = !membrane.inbox.is_closed() && membrane.poll_exchange(context)?.is_ready();
+            if !from_actuator && !from_membrane {
+                return Poll::Pending;
             }
-            std::task::ready!(links.poll_exchange(context))?;
-            while let Some(item) = links.actuator.inbox.take()? {
-                match item.with_tail() {
-                    Some((outcome, result)) => deliver(core.outcome(outcome, result)?),
-                    None => return Poll::Ready(Ok(())),
-                }
-            }
-            while let Some(item) = links.membrane.inbox.take()? {
-                match item.get() {
-                    Some(verdict) => deliver(core.verdict(verdict, &mut links.actuator.outbox)?),
-                    None if self.close_was_sent => item.pass_on(&mut links.actuator.outbox),
-                    None => return Poll::Ready(Err(Fault::protocol("a Close that the gate did not send"))),
-                }
-            }
+            self.with_machine(|machine, [membrane, actuator], out| machine.take(membrane, actuator, out))?;
         }
+        Poll::Ready(Ok(()))
     }
 }

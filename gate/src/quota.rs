@@ -24,7 +24,7 @@ pub(crate) struct Permits {
 
 impl Permits {
     /// What stays held until the agent has read its reply. None of it is shared with other agents.
-    pub fn for_reply(self) -> Self {
+    pub(crate) fn for_reply(self) -> Self {
         Self { effect: self.effect, ..Self::default() }
     }
 }
@@ -57,7 +57,7 @@ async fn take(semaphore: &'static Semaphore, count: usize) -> Option<SemaphorePe
 }
 
 impl Quotas {
-    pub fn new(law: &Law) -> Self {
+    pub(crate) fn new(law: &Law) -> Self {
         Self {
             agents: law.agents.iter().map(|agent| (agent.number, Share::default())).collect(),
             strangers: Share::default(),
@@ -71,7 +71,7 @@ impl Quotas {
     }
 
     /// Waits for room to read a body of up to `bytes`.
-    pub async fn for_body(&'static self, agent: u32, bytes: usize) -> Permits {
+    pub(crate) async fn for_body(&'static self, agent: u32, bytes: usize) -> Permits {
         if bytes <= SMALL_BODY_BYTES {
             return Permits::default();
         }
@@ -82,7 +82,7 @@ impl Quotas {
     }
 
     /// Waits for room for all of a body's requests at once, so that a hold never ends with some of them debited.
-    pub async fn for_requests(&'static self, agent: u32, count: usize, has_work: bool, permits: &mut Permits) {
+    pub(crate) async fn for_requests(&'static self, agent: u32, count: usize, has_work: bool, permits: &mut Permits) {
         let share = self.share(agent);
         if has_work {
             permits.effect = take(&share.effects, 1).await;

@@ -1,9 +1,12 @@
 //! From the bytes of a body to priced requests. No I/O.
 
 use bytes::Bytes;
-use pawl_abi::wire::Label;
+use pawl_abi::wire::{Label, NO_AGENT, RetryKey};
 use pawl_abi::{Digest, Reason, digest};
 use pawl_law::{Agent, Denial, Denied, Law, split_batch};
+
+/// What one action can add to the ledger and the frame log, besides its payload.
+const RECORDS_BYTES_MAX: usize = 2 << 10;
 
 /// Who is asking, or why nobody is.
 pub(crate) type Caller<'a> = Result<&'a Agent, Denial>;
@@ -45,34 +48,52 @@ impl Request {
     }
 }
 
-/// The requests of one HTTP request.
+/// One HTTP request, read and priced.
 #[derive(Debug)]
-pub(crate) struct Requests {
-    pub list: Vec<Request>,
+pub struct Submission {
+    pub(crate) agent: u32,
+    pub(crate) requests: Vec<Request>,
     /// Whether the reply is an array.
-    pub is_batch: bool,
+    pub(crate) is_batch: bool,
+    pub(crate) turn: Bytes,
+    pub(crate) key: Option<RetryKey>,
+    /// The most that its records and the files that it writes can take on a disk.
+    pub(crate) disk_bytes: u64,
 }
 
-impl Requests {
-    /// Reads a body of `POST /action`, or of `POST /actions` if `is_batch`.
-    pub fn read(law: &Law, caller: &Caller<'_>, body: Bytes, is_batch: bool) -> Self {
-        if !is_batch {
-            return Self { list: vec![Request::read(law, caller, body)], is_batch };
-        }
-        match split_batch(&body) {
-            Ok(parts) => Self {
-                list: parts.iter().map(|part| Request::read(law, caller, body.slice_ref(part))).collect(),
-                is_batch,
-            },
-            Err(denial) => Self::unreadable(caller, denial),
-        }
+pub(crate) fn number(caller: &Caller<'_>) -> u32 {
+    caller.as_ref().map_or(NO_AGENT, |agent| agent.number)
+}
+
+impl Submission {
+    /// Reads a body of `POST /action`, or of `POST /actions` if `is_batch`, with its `Pawl-Turn` and `Idempotency-Key`.
+    pub fn read(
+        law: &Law,
+        caller: &Result<&Agent, Denial>,
+        body: Bytes,
+        is_batch: bool,
+        turn: Bytes,
+        key: Option<&[u8]>,
+    ) -> Self {
+        let key = key.zip(caller.as_ref().ok()).map(|(key, agent)| RetryKey::new(agent.number, key, is_batch, &body));
+        let body_bytes = body.len();
+        let requests = match is_batch.then(|| split_batch(&body)) {
+            None => vec![Request::read(law, caller, body)],
+            Some(Ok(parts)) => parts.iter().map(|part| Request::read(law, caller, body.slice_ref(part))).collect(),
+            Some(Err(denial)) => return Self::unreadable(caller, denial),
+        };
+        let disk_bytes = (body_bytes + requests.len() * RECORDS_BYTES_MAX) as u64;
+        Self { agent: number(caller), requests, is_batch, turn, key, disk_bytes }
     }
 
     /// What stands for an HTTP request in which no request could be found.
-    pub fn unreadable(caller: &Caller<'_>, denial: Denial) -> Self {
-        Self {
-            list: vec![Request::denied(caller.clone().err().unwrap_or(denial).into(), Digest::default())],
-            is_batch: false,
-        }
+    pub(crate) fn unreadable(caller: &Caller<'_>, denial: Denial) -> Self {
+        let requests = vec![Request::denied(caller.clone().err().unwrap_or(denial).into(), Digest::default())];
+        Self { agent: number(caller), requests, is_batch: false, turn: Bytes::new(), key: None, disk_bytes: 0 }
+    }
+
+    /// Whether the actuator may have an effect to run, or a result to fetch for a request that an earlier law allowed.
+    pub(crate) fn has_work(&self) -> bool {
+        self.requests.iter().any(|request| request.has_work || (self.key.is_some() && request.unlawful.is_some()))
     }
 }

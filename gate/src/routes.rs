@@ -4,7 +4,7 @@ use crate::connection::Connection;
 use crate::connections::Step;
 use crate::identity::identify;
 use crate::quota::{Permits, SMALL_BODY_BYTES};
-use crate::request::{Caller, Requests};
+use crate::request::{Caller, Submission, number};
 use crate::tools::tools;
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
@@ -12,9 +12,9 @@ use hyper::body::{Body, Incoming};
 use hyper::header::{CONTENT_TYPE, HeaderValue};
 use hyper::{HeaderMap, Method, Request, Response};
 use pawl_abi::Reason;
-use pawl_abi::bounds::{REQUEST_BYTES_MAX, TURN_BYTES_MAX};
-use pawl_abi::wire::NO_AGENT;
+use pawl_abi::bounds::{REQUEST_BYTES_MAX, RETRY_KEY_BYTES_MAX, TURN_BYTES_MAX};
 use pawl_law::Denial;
+use std::ops::RangeInclusive;
 
 /// Why `hyper` is to send nothing.
 #[derive(Debug, thiserror::Error)]
@@ -60,10 +60,6 @@ pub(crate) async fn refuse_garbled(connection: &Connection, why: &str) -> Result
     Ok(())
 }
 
-fn number(caller: &Caller<'_>) -> u32 {
-    caller.as_ref().map_or(NO_AGENT, |agent| agent.number)
-}
-
 async fn list_tools(connection: &Connection, agent: &'static pawl_law::Agent) -> Result<Vec<u8>, Unanswered> {
     let (gate, mut permits) = (connection.gate, Permits::default());
     connection.enter(Step::Held);
@@ -81,12 +77,15 @@ async fn act(
     is_batch: bool,
 ) -> Result<Vec<u8>, Unanswered> {
     let oversized = || Denial::new(Reason::Oversized, format!("a body of more than {REQUEST_BYTES_MAX} bytes"));
-    let turn = match turn(headers) {
+    let (turn, key) = match (
+        header(headers, "pawl-turn", 0..=TURN_BYTES_MAX),
+        header(headers, "idempotency-key", 1..=RETRY_KEY_BYTES_MAX),
+    ) {
         _ if body.size_hint().lower() > REQUEST_BYTES_MAX as u64 => {
             return refuse(connection, caller, oversized()).await;
         }
-        Err(denial) => return refuse(connection, caller, denial).await,
-        Ok(turn) => turn,
+        (Err(denial), _) | (_, Err(denial)) => return refuse(connection, caller, denial).await,
+        (Ok(turn), Ok(key)) => (turn.unwrap_or_default(), key),
     };
     let (gate, declared_bytes) = (connection.gate, body.size_hint().exact().map(|bytes| bytes as usize));
     connection.enter(Step::Held);
@@ -94,29 +93,26 @@ async fn act(
     connection.enter(Step::Reading);
     let Some(bytes) = read(body, declared_bytes).await? else { return refuse(connection, caller, oversized()).await };
 
-    let law = gate.law;
-    let requests = if bytes.len() <= SMALL_BODY_BYTES {
-        Requests::read(law, caller, bytes, is_batch)
-    } else {
-        // Off this thread, so that a large body delays no small one.
-        connection.enter(Step::Held);
-        let caller = caller.clone();
-        tokio::task::spawn_blocking(move || Requests::read(law, &caller, bytes, is_batch))
-            .await
-            .map_err(|_| Unanswered::Silence)?
-    };
-    submit(connection, number(caller), turn, requests, permits).await
+    let (law, caller, is_small) = (gate.law, caller.clone(), bytes.len() <= SMALL_BODY_BYTES);
+    let parse = move || Submission::read(law, &caller, bytes, is_batch, turn, key.as_deref());
+    connection.enter(Step::Held);
+    // A large body is parsed off this thread, so that it delays no small one.
+    let submission =
+        if is_small { parse() } else { tokio::task::spawn_blocking(parse).await.map_err(|_| Unanswered::Silence)? };
+    submit(connection, submission, permits).await
 }
 
-fn turn(headers: &HeaderMap) -> Result<Bytes, Denial> {
-    let mut values = headers.get_all("pawl-turn").iter().map(HeaderValue::as_bytes);
-    match (values.next().unwrap_or_default(), values.next()) {
-        (turn, None) if turn.len() <= TURN_BYTES_MAX && str::from_utf8(turn).is_ok() => {
-            Ok(Bytes::copy_from_slice(turn))
+/// The value of an optional header, which may come once.
+fn header(headers: &HeaderMap, name: &str, bytes: RangeInclusive<usize>) -> Result<Option<Bytes>, Denial> {
+    let mut values = headers.get_all(name).iter().map(HeaderValue::as_bytes);
+    match (values.next(), values.next()) {
+        (None, _) => Ok(None),
+        (Some(value), None) if bytes.contains(&value.len()) && str::from_utf8(value).is_ok() => {
+            Ok(Some(Bytes::copy_from_slice(value)))
         }
         _ => Err(Denial::new(
             Reason::Malformed,
-            format!("Pawl-Turn is one header of up to {TURN_BYTES_MAX} bytes of UTF-8"),
+            format!("{name} is one header of {} to {} bytes of UTF-8", bytes.start(), bytes.end()),
         )),
     }
 }
@@ -152,21 +148,16 @@ fn discard(connection: &Connection, mut body: Incoming) {
 }
 
 async fn refuse(connection: &Connection, caller: &Caller<'_>, denial: Denial) -> Result<Vec<u8>, Unanswered> {
-    submit(connection, number(caller), Bytes::new(), Requests::unreadable(caller, denial), Permits::default()).await
+    connection.enter(Step::Held);
+    submit(connection, Submission::unreadable(caller, denial), Permits::default()).await
 }
 
-async fn submit(
-    connection: &Connection,
-    agent: u32,
-    turn: Bytes,
-    requests: Requests,
-    mut permits: Permits,
-) -> Result<Vec<u8>, Unanswered> {
-    let (gate, has_work) = (connection.gate, requests.list.iter().any(|request| request.has_work));
-    connection.enter(Step::Held);
-    gate.quotas.for_requests(agent, requests.list.len(), has_work, &mut permits).await;
+async fn submit(connection: &Connection, submission: Submission, mut permits: Permits) -> Result<Vec<u8>, Unanswered> {
+    let gate = connection.gate;
+    gate.quotas.for_requests(submission.agent, submission.requests.len(), submission.has_work(), &mut permits).await;
+    gate.room.wait_for(|| gate.pipeline.disk_bytes() + submission.disk_bytes).await;
     connection.enter(Step::InFlight);
-    let (reply, permits) = gate.pipeline.submit(agent, turn, requests, permits).await.ok_or(Unanswered::Silence)?;
+    let (reply, permits) = gate.pipeline.submit(submission, permits).await.ok_or(Unanswered::Silence)?;
     connection.reply_permits.set(permits.for_reply());
     Ok(reply)
 }

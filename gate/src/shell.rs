@@ -4,6 +4,7 @@ use crate::connection::Connection;
 use crate::connections::{CONNECTIONS_MAX, Connections, Step};
 use crate::pipeline::{Links, Pipeline};
 use crate::quota::Quotas;
+use crate::room::Room;
 use pawl_abi::wire::{ACTUATOR_TO_GATE, MEMBRANE_TO_GATE, NOTHING};
 use pawl_law::Law;
 use pawl_stage::async_link::AsyncLink;
@@ -34,6 +35,7 @@ const OWN_SYSCALLS: &[Syscall] = &[
         "their users",
     ),
     Syscall::any(libc::SYS_writev, "replies"),
+    Syscall::any(libc::SYS_fstatfs, "room on the disks"),
 ];
 
 /// All that the gate can do once it is confined. It can open no file.
@@ -48,6 +50,7 @@ pub(crate) struct Gate {
     pub pipeline: Pipeline,
     pub quotas: &'static Quotas,
     pub connections: Connections,
+    pub room: Room,
 }
 
 /// Runs the gate until an orderly stop or a fault.
@@ -64,8 +67,9 @@ pub fn serve(home: &Home, setting: Setting) -> Result<(), Fault> {
         membrane: AsyncLink::new(join(home, Socket::Verdict)?, MEMBRANE_TO_GATE)?,
         actuator: AsyncLink::new(join(home, Socket::Parcel)?, ACTUATOR_TO_GATE)?,
     };
+    let room = Room::open(home, &setting.law)?;
     let confined = confine(policy())?;
-    let work = work(&confined, Box::leak(Box::new(setting)), links, listener, stop, connections_max);
+    let work = work(&confined, Box::leak(Box::new(setting)), links, room, listener, stop, connections_max);
     let ended = LocalSet::new().block_on(&runtime, work);
     runtime.shutdown_background();
     ended
@@ -82,6 +86,7 @@ async fn work(
     _: &Confined,
     setting: &'static Setting,
     links: Links,
+    room: Room,
     listener: UnixListener,
     mut stop: Signal,
     connections_max: usize,
@@ -91,6 +96,7 @@ async fn work(
         pipeline: Pipeline::greet(setting, links).await?,
         quotas: Box::leak(Box::new(Quotas::new(&setting.law))),
         connections: Connections::new(connections_max),
+        room,
     }));
     announce_ready()?;
     spawn_local(gate.connections.enforce_deadlines());

@@ -25,6 +25,11 @@ impl Client {
         Self { stream: BufReader::new(stream), headers }
     }
 
+    /// Adds headers to every request. Each ends in CRLF.
+    pub fn with(self, headers: &str) -> Self {
+        Self { headers: self.headers + headers, ..self }
+    }
+
     pub fn send_bytes(&mut self, bytes: &[u8]) {
         self.stream.get_mut().write_all(bytes).unwrap();
     }

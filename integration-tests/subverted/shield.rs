@@ -21,7 +21,6 @@ struct Shield {
 
 impl Shield {
     fn start(deployment: &Deployment) -> (Stages, Self) {
-        fs::remove_dir_all(deployment.home.ledger()).unwrap();
         let (stages, (mut composer, listener)) = start_around(deployment, Stage::Shield, || {
             (Wire::join(deployment, Socket::Composer, COMPOSER_TO_SHIELD), listen(deployment, Socket::Shield))
         });
@@ -30,6 +29,7 @@ impl Shield {
         let (law, stamper) = (deployment.home.load_law().unwrap(), stamper(deployment, Stage::Shield, &hello));
         composer.send(&stamper.hello(Hello { ledger: hello.log, ..hello }));
         gate.receive::<Begin>();
+        fs::remove_dir_all(deployment.home.ledger()).unwrap();
         (stages, Self { law, stamper, gate, composer, engagement: 0, units_left: CAPACITY, used: Vec::new() })
     }
 

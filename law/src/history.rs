@@ -1,7 +1,7 @@
 //! What the frame log says so far: the law in force, the accounts, and where it ends.
 
 use crate::{Law, Tally};
-use pawl_abi::disk::{LogEntry, LoggedLaw, Opening};
+use pawl_abi::disk::{LogEntry, LoggedLaw, Opening, RetryCount};
 use pawl_abi::item::put;
 use pawl_abi::{End, Frame};
 
@@ -16,6 +16,8 @@ pub struct History {
     pub tally: Tally,
     /// The last engagement number that is accounted for.
     pub engagement: u64,
+    /// The `Retry` records so far.
+    pub retries: u64,
     /// Whether nothing but checkpoints has followed the mark of an orderly stop.
     pub is_clean: bool,
 }
@@ -39,7 +41,11 @@ impl History {
             LogEntry::Forfeit(debit) => {
                 self.count(debit.engagement, debit.claim.agent, debit.claim.domain_id, debit.claim.magnitude, true)?;
             }
+            LogEntry::RetryCount(count) => self.retries = count,
+            LogEntry::Retry(_) => self.retries = self.retries.saturating_add(1),
             LogEntry::Started(_)
+            | LogEntry::Gap(_)
+            | LogEntry::LedgerRebuilt
             | LogEntry::Outcome(..)
             | LogEntry::Checkpoint(_)
             | LogEntry::SetAside(_)
@@ -77,6 +83,7 @@ impl History {
         tally.adopt(law);
         put(&mut records, &Opening { engagement: self.engagement, law_serial: law.serial.into() }, &[]);
         put(&mut records, &LoggedLaw {}, &[law.file()]);
+        put(&mut records, &RetryCount { count: self.retries }, &[]);
         for agent in tally.agents() {
             put(&mut records, &agent.account, &[]);
             agent.uses.values().for_each(|used| put(&mut records, used, &[]));

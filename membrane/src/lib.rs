@@ -3,8 +3,9 @@
 #![forbid(unsafe_code)]
 
 mod conduct;
-mod core;
+mod machine;
 mod refusal_log;
 mod shell;
 
+pub use machine::{Machine, Outputs};
 pub use shell::{policy, serve};

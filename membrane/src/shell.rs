@@ -1,6 +1,6 @@
 //! The membrane's process: one link in, two out, and the refusal log.
 
-use crate::core::{Core, Outputs};
+use crate::machine::{Machine, Outputs};
 use crate::refusal_log::{RefusalLog, Ring};
 use pawl_abi::wire::{COMPOSER_TO_MEMBRANE, NOTHING};
 use pawl_stage::confine::{Confined, Policy, Syscall, confine, syscalls};
@@ -31,12 +31,12 @@ pub fn serve(home: &Home, setting: Setting) -> Result<(), Fault> {
     announce_ready()?;
     let composer = Link::new(composer.accept()?, COMPOSER_TO_MEMBRANE)?;
     let gate = Link::new(gate.accept()?, NOTHING)?;
-    work(&confine(policy())?, Core::new(setting), ring.ok(), [composer, egress, gate])
+    work(&confine(policy())?, Machine::new(setting), ring.ok(), [composer, egress, gate])
 }
 
 fn work(
     _: &Confined,
-    mut core: Core,
+    mut machine: Machine,
     ring: Option<Ring>,
     [mut composer, mut egress, mut gate]: [Link; 3],
 ) -> Result<(), Fault> {
@@ -50,7 +50,7 @@ fn work(
         let (now_us, mut out) =
             (now_us(), Outputs { egress: &mut egress.outbox, gate: &mut gate.outbox, refusals: &mut refusals });
         while let Some(item) = composer.inbox.take()? {
-            core.take(item, now_us, &mut out)?;
+            machine.take(item, now_us, &mut out)?;
         }
         log.iter().for_each(|log| log.record(&refusals));
         refusals.clear();

@@ -58,22 +58,22 @@ fn capacity(terms: &pawl_law::Account) -> Capacity {
 }
 
 impl Account {
-    pub fn open(terms: &pawl_law::Account) -> Self {
+    pub(crate) fn open(terms: &pawl_law::Account) -> Self {
         let state = State::new(capacity(terms), Progression::new(0, 0));
         Self { term: terms.term, reopened: terms.reopened, state, uses: BTreeMap::new(), used: DomainSet::default() }
     }
 
-    pub fn restore(row: &LedgerAccount) -> Self {
+    pub(crate) fn restore(row: &LedgerAccount) -> Self {
         let state =
             State::new(Capacity::new(row.units_limit, row.actions_limit), Progression::new(row.units, row.actions));
         Self { term: row.term, reopened: row.reopened, state, uses: BTreeMap::new(), used: DomainSet::default() }
     }
 
-    pub fn restore_use(&mut self, used: DomainUse) {
+    pub(crate) fn restore_use(&mut self, used: DomainUse) {
         self.uses.insert(used.domain_id, used);
     }
 
-    pub fn snapshot(&self, agent: u64) -> (LedgerAccount, impl Iterator<Item = &DomainUse>) {
+    pub(crate) fn snapshot(&self, agent: u64) -> (LedgerAccount, impl Iterator<Item = &DomainUse>) {
         let (capacity, progression) = (self.budget().capacity(), self.budget().progression());
         let row = LedgerAccount {
             agent,
@@ -87,7 +87,7 @@ impl Account {
         (row, self.uses.values())
     }
 
-    pub fn budget(&self) -> &Budget {
+    pub(crate) fn budget(&self) -> &Budget {
         match &self.state {
             State::Active(shield) => shield.budget(),
             State::Sealed(shield) => shield.budget(),
@@ -95,7 +95,7 @@ impl Account {
     }
 
     /// Within a term, a law can only lower the capacity. A later term is a new budget with the old closings.
-    pub fn adopt(&mut self, terms: &pawl_law::Account, law: &Law) {
+    pub(crate) fn adopt(&mut self, terms: &pawl_law::Account, law: &Law) {
         if terms.term > self.term {
             let old = std::mem::replace(self, Self::open(terms));
             if terms.reopened <= old.term {
@@ -106,12 +106,12 @@ impl Account {
         self.used = self.uses.keys().filter_map(|&id| law.domain(id)).map(|(position, _)| position).collect();
     }
 
-    pub fn has_used(&self, domain_id: u64) -> bool {
+    pub(crate) fn has_used(&self, domain_id: u64) -> bool {
         self.uses.contains_key(&domain_id)
     }
 
     /// The limit that `claim` would pass after `reserved` is spent, and what is left under it.
-    pub fn shortfall(&self, claim: &Claim, reserved: Reserved, law: &Law) -> Option<(Reason, u64)> {
+    pub(crate) fn shortfall(&self, claim: &Claim, reserved: Reserved, law: &Law) -> Option<(Reason, u64)> {
         let budget = self.budget();
         match budget.shortfall(reserved.units.saturating_add(claim.magnitude), reserved.actions + 1) {
             Some(Reason::Actions) => Some((Reason::Actions, budget.actions_left())),
@@ -124,7 +124,7 @@ impl Account {
         }
     }
 
-    pub fn standing(&self, claim: &Claim, law: &Law) -> Standing {
+    pub(crate) fn standing(&self, claim: &Claim, law: &Law) -> Standing {
         let (shortfall, left) =
             self.shortfall(claim, Reserved::default(), law).map_or((0, 0), |(why, left)| (why.code().into(), left));
         let mut earlier = law.closings_of(claim.domain_id).iter().filter(|closing| closing.until.is_some());
@@ -134,14 +134,14 @@ impl Account {
     }
 
     /// Debits `claim` under the law numbered `serial`, if the budget covers it.
-    pub fn engage(&mut self, claim: &Claim, serial: u32) -> Option<Engagement> {
+    pub(crate) fn engage(&mut self, claim: &Claim, serial: u32) -> Option<Engagement> {
         let engagement = self.state.change(|shield| shield.engage(claim))?.ok()?;
         let first = DomainUse { domain_id: claim.domain_id, units: 0, agent: claim.agent, first_law: serial };
         self.uses.entry(claim.domain_id).or_insert(first).units += claim.magnitude;
         Some(engagement)
     }
 
-    pub fn mark_used(&mut self, position: usize) {
+    pub(crate) fn mark_used(&mut self, position: usize) {
         self.used.insert(position);
     }
 }

@@ -22,7 +22,7 @@ pub(crate) struct Books {
 
 impl Books {
     /// Takes the ledger's next record.
-    pub fn replay(&mut self, item: Item<'_>) -> Result<(), String> {
+    pub(crate) fn replay(&mut self, item: Item<'_>) -> Result<(), String> {
         let entry = LedgerEntry::decode(item).ok_or("a record of no known kind")?;
         self.is_clean = entry == LedgerEntry::Clean;
         let fits = match entry {
@@ -51,7 +51,7 @@ impl Books {
     }
 
     /// The records that open a segment.
-    pub fn snapshot(&self) -> Vec<u8> {
+    pub(crate) fn snapshot(&self) -> Vec<u8> {
         let mut records = Vec::new();
         put(&mut records, &Opening { engagement: self.engagement, law_serial: self.law_serial.into() }, &[]);
         for (account, agent) in self.accounts.iter().zip(0..) {
@@ -64,42 +64,42 @@ impl Books {
     }
 
     /// Puts `law` in force.
-    pub fn adopt(&mut self, law: &Law) {
+    pub(crate) fn adopt(&mut self, law: &Law) {
         let new = law.accounts.iter().skip(self.accounts.len());
         self.accounts.extend(new.map(Account::open));
         self.accounts.iter_mut().zip(&law.accounts).for_each(|(account, terms)| account.adopt(terms, law));
         self.law_serial = law.serial;
     }
 
-    pub fn law_serial(&self) -> u32 {
+    pub(crate) fn law_serial(&self) -> u32 {
         self.law_serial
     }
 
-    pub fn engagement(&self) -> u64 {
+    pub(crate) fn engagement(&self) -> u64 {
         self.engagement
     }
 
     /// Whether the last record was the mark of an orderly stop.
-    pub fn is_clean(&self) -> bool {
+    pub(crate) fn is_clean(&self) -> bool {
         self.is_clean
     }
 
-    pub fn account(&self, agent: u32) -> Option<&Account> {
+    pub(crate) fn account(&self, agent: u32) -> Option<&Account> {
         self.accounts.get(agent as usize)
     }
 
     /// The last `count` debits, if all were made since the last start.
-    pub fn last_debits(&self, count: u64) -> Option<impl Iterator<Item = &Debit>> {
+    pub(crate) fn last_debits(&self, count: u64) -> Option<impl Iterator<Item = &Debit>> {
         Some(self.recent.range(self.recent.len().checked_sub(count as usize)?..))
     }
 
     /// The frame log now accounts for every debit.
-    pub fn settle(&mut self) {
+    pub(crate) fn settle(&mut self) {
         self.recent.clear();
     }
 
     /// Debits `claim` if it was admitted and fits every limit, whatever the composer said.
-    pub fn engage(&mut self, claim: &Claim, law: &Law) -> Option<(Engagement, Debit)> {
+    pub(crate) fn engage(&mut self, claim: &Claim, law: &Law) -> Option<(Engagement, Debit)> {
         let (position, _) = law.domain(claim.domain_id)?;
         let account = self.accounts.get_mut(claim.agent as usize)?;
         if claim.denied().is_some() || account.shortfall(claim, Reserved::default(), law).is_some() {

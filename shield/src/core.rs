@@ -76,7 +76,7 @@ pub(crate) struct Synced<'a>(&'a mut Unsynced);
 
 impl Unsynced {
     /// Has `write` put the records on disk, if there are any.
-    pub fn sync_with(&mut self, write: impl FnOnce(&[u8]) -> Result<(), Fault>) -> Result<Synced<'_>, Fault> {
+    pub(crate) fn sync_with(&mut self, write: impl FnOnce(&[u8]) -> Result<(), Fault>) -> Result<Synced<'_>, Fault> {
         if !self.records.is_empty() {
             write(&self.records)?;
             self.records.clear();
@@ -95,17 +95,17 @@ pub(crate) struct Core<'a> {
 }
 
 impl<'a> Core<'a> {
-    pub fn new(law: &'a Law, stamper: Stamper, books: Books) -> Self {
+    pub(crate) fn new(law: &'a Law, stamper: Stamper, books: Books) -> Self {
         let lanes = law.accounts.iter().map(|_| Lane::default()).collect();
         Self { law, stamper, books, lanes, unanswered: VecDeque::new(), in_flight: 0 }
     }
 
-    pub fn is_idle(&self) -> bool {
+    pub(crate) fn is_idle(&self) -> bool {
         self.in_flight == 0
     }
 
     /// Offers `request` now, or once the answers that could change its standing have come.
-    pub fn request(&mut self, request: Request, to_composer: &mut Vec<u8>) -> Result<(), Fault> {
+    pub(crate) fn request(&mut self, request: Request, to_composer: &mut Vec<u8>) -> Result<(), Fault> {
         self.in_flight += 1;
         if self.in_flight > IN_FLIGHT_MAX {
             return Err(Fault::protocol("more records in flight than the bound"));
@@ -149,7 +149,12 @@ impl<'a> Core<'a> {
     }
 
     /// Takes the answer to the oldest offer, and on `Accept` debits.
-    pub fn answer(&mut self, item: Item<'_>, unsynced: &mut Unsynced, to_composer: &mut Vec<u8>) -> Result<(), Fault> {
+    pub(crate) fn answer(
+        &mut self,
+        item: Item<'_>,
+        unsynced: &mut Unsynced,
+        to_composer: &mut Vec<u8>,
+    ) -> Result<(), Fault> {
         let accepted = item.get().map(|Accept { ticket }| ticket);
         let ticket = accepted.or(item.get().map(|Decline { ticket }| ticket));
         let offer = self.unanswered.pop_front().filter(|offer| Some(offer.ticket) == ticket);
@@ -173,7 +178,7 @@ impl<'a> Core<'a> {
     }
 
     /// Hands over each synced debit, once.
-    pub fn hand_over(&self, Synced(synced): Synced<'_>, to_composer: &mut Vec<u8>) {
+    pub(crate) fn hand_over(&self, Synced(synced): Synced<'_>, to_composer: &mut Vec<u8>) {
         for (proof, engagement, offer) in synced.engagements.drain(..) {
             let (claim, units_left) = proof.redeem();
             let stamp = self.stamper.action(&claim, offer.gate_stamp, engagement);

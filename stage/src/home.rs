@@ -113,6 +113,11 @@ impl Home {
         self.0.join("frames")
     }
 
+    /// The actuator's other folder, for retry keys and results.
+    pub fn retries(&self) -> PathBuf {
+        self.0.join("retries")
+    }
+
     /// The membrane's folder.
     pub fn refusals(&self) -> PathBuf {
         self.0.join("refusals")

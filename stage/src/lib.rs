@@ -2,6 +2,7 @@
 
 pub mod async_link;
 pub mod confine;
+pub mod disk;
 mod fault;
 mod home;
 mod inbox;

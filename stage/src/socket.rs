@@ -1,5 +1,6 @@
 //! Unix sockets by path, however long the path is.
 
+use crate::disk::{Disk, RealDisk};
 use crate::{Fault, Home, OrFault, Socket};
 use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
 use nix::unistd::geteuid;
@@ -28,7 +29,7 @@ pub fn connect(path: &Path) -> io::Result<UnixStream> {
 
 /// Listens at `path`, in place of any socket left there, for those whom `mode` lets in.
 pub fn listen(path: &Path, mode: u32) -> io::Result<UnixListener> {
-    fs::remove_file(path).or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
+    RealDisk.remove(path)?;
     let listener = with_address(path, UnixListener::bind_addr)?;
     fs::set_permissions(path, Permissions::from_mode(mode))?;
     Ok(listener)

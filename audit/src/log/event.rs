@@ -87,11 +87,16 @@ pub enum What {
         refused_frame: String,
         why: String,
     },
+    Gap {
+        verified_to_engagement: u64,
+    },
+    LedgerRebuilt,
 }
 
 impl What {
     /// Every `type`.
-    pub const TYPES: [&str; 8] = ["frame", "outcome", "forfeit", "law", "start", "stop", "set_aside", "mismatch"];
+    pub const TYPES: [&str; 10] =
+        ["frame", "outcome", "forfeit", "law", "start", "stop", "set_aside", "mismatch", "gap", "ledger_rebuilt"];
 
     /// Its `type`.
     pub fn name(&self) -> &'static str {
@@ -104,6 +109,8 @@ impl What {
             Self::Stop => "stop",
             Self::SetAside { .. } => "set_aside",
             Self::Mismatch { .. } => "mismatch",
+            Self::Gap { .. } => "gap",
+            Self::LedgerRebuilt => "ledger_rebuilt",
         }
     }
 }

@@ -118,7 +118,11 @@ fn describe(law: &Law, entry: LogEntry<'_>) -> Option<What> {
         LogEntry::Started(_) => What::Start,
         LogEntry::Clean => What::Stop,
         LogEntry::SetAside(aside) => What::SetAside { bytes: aside.bytes, digest: hex::encode(aside.digest) },
+        LogEntry::Gap(gap) => What::Gap { verified_to_engagement: gap.engagement },
+        LogEntry::LedgerRebuilt => What::LedgerRebuilt,
         LogEntry::Opening(_)
+        | LogEntry::Retry(_)
+        | LogEntry::RetryCount(_)
         | LogEntry::Account(_)
         | LogEntry::DomainUse(_)
         | LogEntry::Outcome(..)

@@ -2,7 +2,7 @@ use super::narrator::HELD_EVENTS_MAX;
 use super::*;
 use crate::testing::*;
 use crate::{Laws, Time};
-use pawl_abi::disk::{Mismatch, SetAside};
+use pawl_abi::disk::{Gap, LedgerRebuilt, Mismatch, SetAside};
 use std::fs;
 
 fn open(forge: &Forge, filter: Filter) -> Events {
@@ -57,7 +57,8 @@ fn a_slow_effect_holds_back_only_so_much() {
 fn every_type_can_be_chosen_and_only_frames_have_a_magnitude() {
     let mut forge = Forge::new(LAW);
     forge.act(PAY, 1).record(Mismatch { frame: [0; 32], engagement: 2, claim: claim(WEB, 1) });
-    forge.record(SetAside { bytes: 1, digest: [0; 32] }).forfeit(claim(WEB, 1)).stop();
+    forge.record(SetAside { bytes: 1, digest: [0; 32] }).forfeit(claim(WEB, 1));
+    forge.record(Gap { engagement: 0, batches: 0, hash: [0; 32] }).record(LedgerRebuilt {}).stop();
     for name in What::TYPES {
         let (events, _) = read(&mut open(&forge, Filter { types: vec![name.into()], ..Filter::default() }));
         let [event] = &events[..] else { panic!("{events:?}") };
@@ -98,5 +99,5 @@ fn damage_ends_the_events_and_is_named() {
     bytes[200] ^= 1;
     fs::write(forge.segment(2), &bytes).unwrap();
     let (before, ended) = read(&mut open(&forge, Filter::default()));
-    assert_eq!((types(&before).as_str(), ended.unwrap_err().place.unwrap().record), ("law start frame", 7));
+    assert_eq!((types(&before).as_str(), ended.unwrap_err().place.unwrap().record), ("law start frame", 8));
 }

@@ -101,6 +101,7 @@ fn sentence(reason: Reason, slot: &RefusalSlot, law: &Law) -> String {
         Reason::Protected => "the path is protected from change, by default or by the domain's `protect`".into(),
         Reason::ReadOnly => "it would change files, and the domain lacks `write = true`".into(),
         Reason::InvalidSignal => "the membrane's signal for this agent is invalid".into(),
+        Reason::KeyReused => "the agent has used this Idempotency-Key for another request".into(),
         Reason::Capacity => format!("it costs {cost} and {left}"),
         Reason::Actions => "the agent has used all its actions".into(),
         Reason::DomainCapacity => format!("it costs {cost} and {left} in this domain"),
@@ -131,6 +132,7 @@ fn line(reason: Reason, slot: &RefusalSlot, law: &Law) -> Option<usize> {
         | Reason::Magnitude
         | Reason::UnknownAgent
         | Reason::BadToken
+        | Reason::KeyReused
         | Reason::Malformed
         | Reason::Oversized
         | Reason::UnknownDomain

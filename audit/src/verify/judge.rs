@@ -7,7 +7,7 @@ use crate::Error;
 use crate::reader::{Located, Record};
 use ed25519_dalek::VerifyingKey;
 use pawl_abi::Frame;
-use pawl_abi::disk::{Checkpoint, Clean, Debit, LogEntry};
+use pawl_abi::disk::{Checkpoint, Clean, Debit, Gap, LogEntry};
 use pawl_abi::item::{items, put};
 use pawl_law::History;
 use serde::Serialize;
@@ -35,6 +35,19 @@ pub struct Findings {
     pub set_asides: u64,
     /// Frames that the actuator would not perform.
     pub mismatches: u64,
+    /// Times that `pawl repair` rebuilt the ledger.
+    pub ledgers_rebuilt: u64,
+    /// Set if `pawl repair` began this log.
+    pub gap: Option<GapFound>,
+}
+
+/// The actions between these two are in no log that verifies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct GapFound {
+    /// The last action that the log before was verified to.
+    pub verified_to_engagement: u64,
+    /// The last action that this log's first snapshot counts.
+    pub resumes_after_engagement: u64,
 }
 
 #[derive(Default)]
@@ -82,7 +95,13 @@ impl Judge {
         if let Some(earlier) = &earlier_law {
             law.may_follow(earlier).map_err(|why| blame_law(format!("the law cannot follow the one before: {why}")))?;
         }
-        let mut snapshot = if follows_archive { &self.history } else { &earlier }.opening(law);
+        let gap = located.batch.items().find_map(|item| item.get::<Gap>()).filter(|_| located.segment.number == 1);
+        let mut snapshot = if follows_archive || gap.is_some() { &self.history } else { &earlier }.opening(law);
+        if let Some(gap) = gap {
+            put(&mut snapshot, &gap, &[]);
+            let resumes_after_engagement = self.history.engagement;
+            self.findings.gap = Some(GapFound { verified_to_engagement: gap.engagement, resumes_after_engagement });
+        }
         if located.segment.number == 1 {
             put(&mut snapshot, &Clean {}, &[]);
         }
@@ -104,7 +123,12 @@ impl Judge {
     /// Checks a record that opens no segment, against the history before it.
     fn check(&mut self, entry: &LogEntry<'_>, located: &Located<'_>) -> Result<(), String> {
         match *entry {
-            LogEntry::Opening(_) | LogEntry::Law(_) | LogEntry::Account(_) | LogEntry::DomainUse(_) => {
+            LogEntry::Opening(_)
+            | LogEntry::Law(_)
+            | LogEntry::Account(_)
+            | LogEntry::DomainUse(_)
+            | LogEntry::RetryCount(_)
+            | LogEntry::Gap(_) => {
                 return Err("part of a snapshot stands outside the batch that opens a segment".into());
             }
             LogEntry::Frame(..) | LogEntry::Outcome(..) | LogEntry::Mismatch(..) | LogEntry::Clean
@@ -132,7 +156,11 @@ impl Judge {
             LogEntry::Mismatch(..) => {
                 (self.findings.mismatches, self.is_serving) = (self.findings.mismatches + 1, false)
             }
+            LogEntry::LedgerRebuilt => {
+                (self.findings.ledgers_rebuilt, self.is_serving) = (self.findings.ledgers_rebuilt + 1, false)
+            }
             LogEntry::Clean => self.is_serving = false,
+            LogEntry::Retry(_) => {}
         }
         Ok(())
     }

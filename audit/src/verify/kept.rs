@@ -5,7 +5,8 @@ use crate::Error;
 use crate::reader::Located;
 use ed25519_dalek::VerifyingKey;
 use pawl_abi::Digest;
-use pawl_stage::journal::{Head, write_new};
+use pawl_stage::disk::{Disk, RealDisk};
+use pawl_stage::journal::Head;
 use serde::{Deserialize, Serialize};
 use std::error::Error as AnyError;
 use std::fs::File;
@@ -62,11 +63,12 @@ impl KeptCheckpoint {
 
     /// Writes it to `path`, whole or not at all.
     pub fn save(&self, path: &Path) -> Result<(), Error> {
-        let save = || -> Result<File, Box<dyn AnyError>> {
+        let save = || -> Result<_, Box<dyn AnyError>> {
             if path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
                 return Err("it is not a regular file; name one".into());
             }
-            Ok(write_new(&std::path::absolute(path)?, (serde_json::to_string_pretty(self)? + "\n").as_bytes())?)
+            Ok(RealDisk
+                .write_new(&std::path::absolute(path)?, (serde_json::to_string_pretty(self)? + "\n").as_bytes())?)
         };
         save().map(drop).map_err(|why| Error::new(format!("cannot write the checkpoint {path:?}: {why}")))
     }

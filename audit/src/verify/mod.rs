@@ -8,7 +8,7 @@ mod signature;
 #[cfg(test)]
 mod tests;
 
-pub use judge::Findings;
+pub use judge::{Findings, GapFound};
 pub use kept::KeptCheckpoint;
 
 use crate::Error;

@@ -118,6 +118,10 @@ fn show(event: &Event, out: &mut Output) -> Result<()> {
             format!("{}  {}  {cost}  spent, and never performed", party.agent, party.domain)
         }
         What::Law { serial, .. } => format!("law {serial} is in force"),
+        What::Gap { verified_to_engagement: last } => {
+            format!("`pawl repair` began this log; the last one verified up to action {last}")
+        }
+        What::LedgerRebuilt => "`pawl repair` rebuilt the ledger from this log".into(),
         What::Start => "the pipeline started".into(),
         What::Stop => "the pipeline stopped in order".into(),
         What::SetAside { bytes, digest } => {

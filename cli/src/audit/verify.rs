@@ -4,7 +4,7 @@ use super::{Output, counted};
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 use pawl_audit::Error;
-use pawl_audit::verify::{Evidence, KeptCheckpoint, Report, verify};
+use pawl_audit::verify::{Evidence, GapFound, KeptCheckpoint, Report, verify};
 use pawl_stage::Home;
 use serde::Serialize;
 use std::io;
@@ -99,7 +99,14 @@ fn show(report: &Report, out: &mut Output) -> io::Result<()> {
         let first = found.first_segment;
         out.line(format!("Segments before {first} are archived or missing, so its snapshot was taken as given."))?;
     }
+    if let Some(GapFound { verified_to_engagement, resumes_after_engagement }) = found.gap {
+        out.line(format!(
+            "GAP: `pawl repair` began this log after action {resumes_after_engagement}, with the ledger's accounts. \
+             The log before it verified only up to action {verified_to_engagement}."
+        ))?;
+    }
     let remarks = [
+        ("Ledgers rebuilt by `pawl repair`", found.ledgers_rebuilt, String::new()),
         (
             "Forfeits",
             found.forfeits,

@@ -5,6 +5,7 @@ mod request;
 
 use anyhow::{Context, Result};
 use client::Client;
+use pawl_audit::text::write_json_line;
 use pawl_stage::{Home, Socket};
 use request::Catalogue;
 use serde_json::Value;
@@ -20,7 +21,7 @@ const SILENCE: u8 = 4;
 /// Send one request to the gate, as an agent would
 ///
 /// The arguments are first checked against the agent's own tools, so that a typo does not look like a refusal. With no
-/// arguments, it lists those tools.
+/// arguments, it lists those tools. If the pipeline restarts during the call, the call is safely sent again.
 #[derive(clap::Args)]
 #[command(after_help = r#"Examples:
   pawl call
@@ -47,25 +48,28 @@ pub struct Arguments {
     /// A name for the agent's turn, which the log keeps
     #[arg(long, value_name = "ID")]
     turn: Option<String>,
+    /// The Idempotency-Key: running the same call with it again repeats the reply and nothing else [default: random]
+    #[arg(long, value_name = "TEXT")]
+    key: Option<String>,
 }
 
 pub fn run(arguments: Arguments, home: Result<Home>, json: bool) -> Result<ExitCode> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let (status, output) = runtime.block_on(call(arguments, home, json)).unwrap_or_else(|(status, error)| {
         eprintln!("pawl: {error:#}");
-        (status, String::new())
+        (status, Vec::new())
     });
     // The action has happened, so its status stands even if nobody reads the output.
-    match io::stdout().write_all(output.as_bytes()) {
+    match io::stdout().write_all(&output) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => eprintln!("pawl: cannot print the reply: {error}"),
         _ => {}
     }
     Ok(status.into())
 }
 
-async fn call(arguments: Arguments, home: Result<Home>, json: bool) -> Result<(u8, String), (u8, anyhow::Error)> {
+async fn call(arguments: Arguments, home: Result<Home>, json: bool) -> Result<(u8, Vec<u8>), (u8, anyhow::Error)> {
     let not_sent = |error| (NOT_SENT, error);
-    let mut client = connect(&arguments, home).await.map_err(not_sent)?;
+    let mut client = connect(&arguments, home).map_err(not_sent)?;
     let mut reply = client.send("/tools", None).await.map_err(not_sent)?;
     if let Ok(catalogue) = serde_json::from_value::<Catalogue>(reply.clone()) {
         if !arguments.words.is_empty() {
@@ -75,7 +79,7 @@ async fn call(arguments: Arguments, home: Result<Home>, json: bool) -> Result<(u
                 .context("no reply came, so the action may or may not have happened")
                 .map_err(|error| (SILENCE, error))?;
         } else if !json {
-            return Ok((0, catalogue.to_string()));
+            return Ok((0, catalogue.to_string().into_bytes()));
         }
     }
     let status = match (reply.get("status").and_then(Value::as_str), reply.pointer("/result/error")) {
@@ -83,10 +87,12 @@ async fn call(arguments: Arguments, home: Result<Home>, json: bool) -> Result<(u
         (_, Some(_)) => EFFECT_FAILED,
         (_, None) => 0,
     };
-    Ok((status, format!("{reply}\n")))
+    let mut line = Vec::new();
+    write_json_line(&mut line, &reply).map_err(|error| (status, error.into()))?;
+    Ok((status, line))
 }
 
-async fn connect(arguments: &Arguments, home: Result<Home>) -> Result<Client> {
+fn connect(arguments: &Arguments, home: Result<Home>) -> Result<Client> {
     let home = || home.as_ref().map_err(|error| anyhow::anyhow!("{error}"));
     let token_file = match &arguments.agent {
         Some(agent) => Some(home()?.tokens().join(agent)),
@@ -105,6 +111,6 @@ async fn connect(arguments: &Arguments, home: Result<Home>) -> Result<Client> {
         &socket,
         token.as_deref().map(|token| token.trim_start_matches('\u{feff}').trim()),
         arguments.turn.as_deref(),
+        arguments.key.as_deref(),
     )
-    .await
 }

@@ -44,7 +44,9 @@ pub fn lock_home(home: &Home) -> Result<File> {
 /// A lost ledger or frame log is never made anew.
 pub fn create_parts(home: &Home, is_new_deployment: bool) -> Result<()> {
     let journals = [home.ledger(), home.frames()].into_iter().filter(|folder| is_new_deployment || folder.exists());
-    journals.chain([home.keys(), home.tokens(), home.refusals()]).try_for_each(|folder| create(&folder, PRIVATE))?;
+    journals
+        .chain([home.keys(), home.tokens(), home.refusals(), home.retries()])
+        .try_for_each(|folder| create(&folder, PRIVATE))?;
     // The file is the operator's own, and may be a link to one that Pawl cannot change.
     if fs::symlink_metadata(home.law_source())?.is_file() {
         let _ = fs::set_permissions(home.law_source(), Permissions::from_mode(0o600));

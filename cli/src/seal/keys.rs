@@ -3,17 +3,22 @@
 use anyhow::{Context, Result, ensure};
 use pawl_abi::stamp::Key;
 use pawl_law::Law;
-use pawl_stage::journal::write_new;
+use pawl_stage::disk::{Disk, RealDisk};
 use pawl_stage::{Home, Stage};
 
-pub fn random_bytes() -> Result<[u8; 32], getrandom::Error> {
+fn random_bytes() -> Result<[u8; 32]> {
     let mut bytes = [0; 32];
-    getrandom::fill(&mut bytes).map(|()| bytes)
+    getrandom::fill(&mut bytes).map(|()| bytes).map_err(anyhow::Error::msg)
+}
+
+/// 256 random bits.
+pub fn random_hex() -> Result<String> {
+    random_bytes().map(hex::encode)
 }
 
 /// The deployment's key, or a new one if there is no deployment yet.
 pub fn actuator_key(home: &Home, previous: Option<&Law>) -> Result<Key> {
-    let Some(previous) = previous else { return Ok(Key::new(random_bytes().map_err(anyhow::Error::msg)?)) };
+    let Some(previous) = previous else { return Ok(Key::new(random_bytes()?)) };
     let (key, path) = (home.load_key(Stage::Actuator)?, home.key(Stage::Actuator));
     ensure!(
         pawl_actuator::deployment(&key) == previous.deployment,
@@ -28,7 +33,9 @@ pub fn write_keys(home: &Home, actuator_key: &Key) -> Result<()> {
         let derived = actuator_key.derive(stage.name());
         let key = if stage == Stage::Actuator { actuator_key } else { &derived };
         if !home.load_key(stage).is_ok_and(|found| found.expose() == key.expose()) {
-            write_new(&home.key(stage), key.expose()).with_context(|| format!("cannot write the {stage}'s key"))?;
+            RealDisk
+                .write_new(&home.key(stage), key.expose())
+                .with_context(|| format!("cannot write the {stage}'s key"))?;
         }
     }
     Ok(())

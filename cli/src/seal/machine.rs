@@ -1,11 +1,11 @@
 //! This machine's users, folders and tokens, as a law in draft sees them.
 
-use super::keys::random_bytes;
+use super::random_hex;
 use anyhow::{Context, Result};
 use nix::unistd::{AccessFlags, User, access};
 use pawl_law::{Host, Identity, Root};
 use pawl_stage::Home;
-use pawl_stage::journal::write_new;
+use pawl_stage::disk::{Disk, RealDisk};
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -23,7 +23,9 @@ impl Machine {
 
     pub fn write_new_tokens(self) -> Result<Vec<PathBuf>> {
         let write = |(path, token): (PathBuf, String)| {
-            write_new(&path, format!("{token}\n").as_bytes()).with_context(|| format!("cannot write {path:?}"))?;
+            RealDisk
+                .write_new(&path, format!("{token}\n").as_bytes())
+                .with_context(|| format!("cannot write {path:?}"))?;
             Ok(path)
         };
         self.new_tokens.into_iter().map(write).collect()
@@ -76,8 +78,7 @@ impl Host for Machine {
         if let Some(identity) = sealed.filter(|_| sealed == on_file) {
             return Ok(identity);
         }
-        let token =
-            format!("pawl_{}", hex::encode(random_bytes().map_err(|error| format!("cannot mint a token: {error}"))?));
+        let token = format!("pawl_{}", random_hex().map_err(|error| format!("cannot mint a token: {error}"))?);
         let identity = Identity::of_token(token.as_bytes());
         self.new_tokens.push((path, token));
         Ok(identity)

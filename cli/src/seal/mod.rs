@@ -4,13 +4,16 @@ pub mod folders;
 mod keys;
 mod machine;
 
+pub use keys::random_hex;
+
 use crate::up;
 use anyhow::{Context, Result, anyhow, bail};
 use machine::Machine;
 use pawl_abi::bounds::LAW_BYTES_MAX;
 use pawl_law::{Amendment, Change, Law, Renewal, Sealed, UnreadableLaw, changes, draft};
-use pawl_stage::Home;
-use pawl_stage::journal::write_new;
+use pawl_stage::disk::{Disk, RealDisk};
+use pawl_stage::journal::Store;
+use pawl_stage::{Home, now_us};
 use serde::Serialize;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
@@ -60,10 +63,11 @@ pub fn seal(home: &Home, renewals: &[Renewal]) -> Result<Report> {
     keys::write_keys(home, &key)?;
     let new_tokens = machine.write_new_tokens()?;
     if previous.is_none() {
-        pawl_shield::create_ledger(home, &law).context("cannot create the ledger")?;
-        pawl_actuator::create_frame_log(home, &law).context("cannot create the frame log")?;
+        pawl_shield::create_ledger(&Store::ledger(home, &law), &law, now_us()).context("cannot create the ledger")?;
+        pawl_actuator::create_frame_log(&Store::frame_log(home, &law), &law, now_us())
+            .context("cannot create the frame log")?;
     }
-    write_new(&home.sealed_law(), law.file()).context("cannot write the sealed law")?;
+    RealDisk.write_new(&home.sealed_law(), law.file()).context("cannot write the sealed law")?;
     let changes = changes(previous.as_ref(), &law);
     Ok(Report { serial: law.serial, digest: hex::encode(law.digest()), is_new: same.is_none(), changes, new_tokens })
 }

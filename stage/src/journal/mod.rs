@@ -12,7 +12,43 @@ mod writer;
 pub use batch::{Batch, BatchHeader, Head};
 pub use reader::{Segment, SegmentReader, Tail, segments};
 pub use recovery::{Recovered, is_being_written};
-pub use writer::{Journal, write_new};
+pub use writer::Journal;
+
+use crate::Home;
+use crate::disk::{Disk, RealDisk};
+use pawl_law::Law;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+/// Where a journal is kept, and whose it is.
+#[derive(Clone)]
+pub struct Store {
+    /// The disk.
+    pub disk: Arc<dyn Disk>,
+    /// The folder on it.
+    pub folder: PathBuf,
+    /// Which journal it is.
+    pub format: &'static Format,
+    /// The public key of its deployment.
+    pub deployment: [u8; 32],
+}
+
+impl Store {
+    /// The ledger in `home`.
+    pub fn ledger(home: &Home, law: &Law) -> Self {
+        Self { disk: Arc::new(RealDisk), folder: home.ledger(), format: &LEDGER, deployment: law.deployment }
+    }
+
+    /// The frame log in `home`.
+    pub fn frame_log(home: &Home, law: &Law) -> Self {
+        Self { folder: home.frames(), format: &FRAME_LOG, ..Self::ledger(home, law) }
+    }
+
+    /// Its segments, oldest first.
+    pub fn segments(&self) -> std::io::Result<Vec<Segment>> {
+        reader::segments_on(&*self.disk, &self.folder, self.format)
+    }
+}
 
 /// Which journal a folder holds.
 #[derive(Debug, PartialEq, Eq)]

@@ -2,10 +2,11 @@
 
 use super::Format;
 use super::batch::{Batch, BatchHeader, Head, MARKER, SegmentHeader};
-use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom};
+use crate::disk::{Disk, DiskFile, RealDisk};
+use std::fs::File;
+use std::io;
 use std::path::{Path, PathBuf};
-use zerocopy::FromBytes;
+use zerocopy::{FromZeros, IntoBytes};
 
 const READ_BYTES: usize = 256 << 10;
 
@@ -27,9 +28,12 @@ impl Segment {
 
 /// The segments in `folder`, oldest first.
 pub fn segments(folder: &Path, format: &Format) -> io::Result<Vec<Segment>> {
+    segments_on(&RealDisk, folder, format)
+}
+
+pub(super) fn segments_on(disk: &dyn Disk, folder: &Path, format: &Format) -> io::Result<Vec<Segment>> {
     let mut segments = Vec::new();
-    for entry in fs::read_dir(folder)? {
-        let path = entry?.path();
+    for path in disk.list(folder)? {
         let number = path.file_stem().and_then(|stem| stem.to_str()?.parse().ok());
         segments
             .extend(number.map(|number| Segment::numbered(folder, format, number)).filter(|found| found.path == path));
@@ -53,7 +57,7 @@ pub enum Tail {
 
 /// Reads one segment's batches in order, holding one at a time in memory.
 pub struct SegmentReader {
-    file: File,
+    file: Box<dyn DiskFile>,
     deployment: [u8; 32],
     head: Option<Head>,
     /// Where the next batch starts.
@@ -66,9 +70,15 @@ pub struct SegmentReader {
 impl SegmentReader {
     /// Opens a segment and checks its header.
     pub fn open(path: &Path, format: &Format) -> io::Result<Self> {
-        let mut file = File::open(path)?;
-        let header = SegmentHeader::read_from_io(&mut file).ok().filter(|header| header.magic == format.magic);
-        let header = header.ok_or_else(|| io::Error::other(format!("it does not start as a {} does", format.noun)))?;
+        Self::new(Box::new(File::open(path)?), format)
+    }
+
+    /// The same, for a file that is open.
+    pub fn new(file: Box<dyn DiskFile>, format: &Format) -> io::Result<Self> {
+        let mut header = SegmentHeader::new_zeroed();
+        if file.fill_at(header.as_mut_bytes(), 0)? < size_of::<SegmentHeader>() || header.magic != format.magic {
+            return Err(io::Error::other(format!("it does not start as a {} does", format.noun)));
+        }
         if header.version != format.version {
             let version = header.version;
             return Err(io::Error::other(format!("its format version, {version}, is damaged or from a later release")));
@@ -94,7 +104,7 @@ impl SegmentReader {
 
     /// Makes sure that what has been read would survive a power cut.
     pub fn sync(&self) -> io::Result<()> {
-        self.file.sync_data()
+        self.file.sync()
     }
 
     /// The next batch, if it is whole and follows the one before. After `None`, a later call looks afresh.
@@ -119,18 +129,14 @@ impl SegmentReader {
     fn fill(&mut self, bytes: usize) -> io::Result<()> {
         if self.buffer.len() - self.start < bytes {
             self.buffer.drain(..std::mem::take(&mut self.start));
-            self.file.seek(SeekFrom::Start(self.offset + self.buffer.len() as u64))?;
-            self.buffer.reserve(READ_BYTES);
-            (&self.file).take((bytes - self.buffer.len()).max(READ_BYTES) as u64).read_to_end(&mut self.buffer)?;
+            read_more(&*self.file, self.offset, &mut self.buffer, bytes.max(READ_BYTES))?;
         }
         Ok(())
     }
 
-    fn rest(&mut self) -> io::Result<Vec<u8>> {
+    fn rest(&self) -> io::Result<Vec<u8>> {
         let mut rest = Vec::new();
-        self.file.seek(SeekFrom::Start(self.offset))?;
-        self.file.read_to_end(&mut rest)?;
-        Ok(rest)
+        read_more(&*self.file, self.offset, &mut rest, usize::MAX).map(|()| rest)
     }
 
     /// Says what lies where [`SegmentReader::next_batch`] found no batch.
@@ -141,6 +147,15 @@ impl SegmentReader {
         let has_grown = tail != Tail::Empty && classify(self.rest()?, head, &self.deployment) == Tail::Grown;
         Ok(if has_grown { Tail::Grown } else { tail })
     }
+}
+
+/// Grows `buffer`, which holds the file's bytes from `offset` on, to `bytes` or to the end of the file.
+fn read_more(file: &dyn DiskFile, offset: u64, buffer: &mut Vec<u8>, bytes: usize) -> io::Result<()> {
+    let held = buffer.len();
+    buffer.resize(bytes.min(file.size()?.saturating_sub(offset) as usize).max(held), 0);
+    let read = file.fill_at(buffer.split_at_mut(held).1, offset + held as u64)?;
+    buffer.truncate(held + read);
+    Ok(())
 }
 
 fn classify(mut rest: Vec<u8>, head: Head, deployment: &[u8; 32]) -> Tail {

@@ -1,15 +1,12 @@
 //! Opening a journal at a start. Nothing is changed until all five stages have agreed to go on.
 
-use super::writer::{Journal, Position, write_new};
-use super::{Format, Segment, SegmentReader, Tail, segments};
+use super::writer::{Journal, Position};
+use super::{Segment, SegmentReader, Store, Tail};
 use crate::{Fault, OrFault};
 use pawl_abi::{disk::SetAside, item::Item};
 use std::fs::{File, TryLockError};
+use std::io::{self, ErrorKind};
 use std::path::Path;
-use std::time::{Duration, Instant};
-
-/// How long a start waits for the last writer to finish dying.
-const LOCK_WAIT: Duration = Duration::from_secs(3);
 
 /// A journal that has been read to its end, and whose lock is held.
 pub struct Recovered {
@@ -18,56 +15,64 @@ pub struct Recovered {
     older: Vec<Segment>,
 }
 
-impl Recovered {
-    /// Locks the journal in `folder` and hands each record of its last segment to `replay`.
-    pub fn open(
-        folder: &Path,
-        format: &'static Format,
-        deployment: &[u8; 32],
-        mut replay: impl FnMut(Item<'_>) -> Result<(), String>,
-    ) -> Result<Self, Fault> {
-        let noun = format.noun;
-        let refuse = |path: &Path, why: &dyn ToString| {
-            let why = why.to_string();
-            Fault::Lasting(format!(
-                "the {noun} at {path:?} {why}. Pawl will not guess what was spent: restore the latest {noun}"
-            ))
+impl Store {
+    /// Locks the journal and hands each record of its last segment to `replay`.
+    pub fn recover(self, mut replay: impl FnMut(Item<'_>) -> Result<(), String>) -> Result<Recovered, Fault> {
+        let (disk, folder, noun) = (self.disk.clone(), self.folder.clone(), self.format.noun);
+        let refuse = |path: &Path, why: &str| {
+            Fault::Lasting(format!("the {noun} at {path:?} {why}. Restore the latest {noun}, or run `pawl repair`"))
         };
-        let missing = |error: &dyn ToString| refuse(folder, &format!("is missing: {}", error.to_string()));
-        let lock = lock(File::open(folder).map_err(|error| missing(&error))?, noun)?;
-        let mut older = segments(folder, format).map_err(|error| missing(&error))?;
-        let segment = older.pop().ok_or_else(|| missing(&"the folder holds no segment"))?;
-        let unreadable = |error| refuse(&segment.path, &format!("is damaged or unreadable: {error}"));
+        let unusable = |path: &Path, error: io::Error| match (error.kind(), error.raw_os_error()) {
+            (ErrorKind::WouldBlock, _) => {
+                Fault::Lasting(format!("another process is writing the {noun}; stop it first"))
+            }
+            (ErrorKind::NotFound, _) => refuse(path, "is missing"),
+            (_, None) => refuse(path, &format!("is damaged: {error}")),
+            (_, Some(_)) => {
+                Fault::Lasting(format!("cannot use the {noun} at {path:?} (mend the disk, then start again): {error}"))
+            }
+        };
+        let lock = disk.lock(&folder).map_err(|error| unusable(&folder, error))?;
+        let mut older = self.segments().map_err(|error| unusable(&folder, error))?;
+        let segment = older.pop().ok_or_else(|| refuse(&folder, "is missing"))?;
+        let unusable = |error| unusable(&segment.path, error);
         let damaged = |offset: u64, why: &str| refuse(&segment.path, &format!("is damaged at byte {offset}: {why}"));
 
-        let mut reader = SegmentReader::open(&segment.path, format).map_err(unreadable)?;
+        let mut reader = self.read(&segment).map_err(unusable)?;
         let mut opening_end = None;
         loop {
             let offset = reader.offset();
-            let Some(batch) = reader.next_batch().map_err(unreadable)? else { break };
+            let Some(batch) = reader.next_batch().map_err(unusable)? else { break };
             batch.items().try_for_each(&mut replay).map_err(|why| damaged(offset, &why))?;
             opening_end.get_or_insert(reader.offset());
         }
-        let unfinished = match reader.tail().map_err(unreadable)? {
+        let unfinished = match reader.tail().map_err(unusable)? {
             Tail::Empty => None,
             Tail::Unfinished(bytes) => Some(bytes),
             Tail::Damaged(why) => return Err(damaged(reader.offset(), why)),
             Tail::Grown => return Err(damaged(reader.offset(), "something else is writing to it")),
         };
-        if reader.deployment() != deployment {
-            return Err(refuse(&segment.path, &"belongs to another deployment"));
+        if *reader.deployment() != self.deployment {
+            return Err(refuse(&segment.path, "belongs to another deployment"));
         }
-        // A killed writer may have left whole batches in the page cache alone, and this start is about to rely on them.
-        reader.sync().map_err(unreadable)?;
+        // A killed writer may have left batches, or a segment's name, in memory alone. This start will rely on them.
+        reader.sync().and_then(|()| disk.sync_folder(&folder)).map_err(unusable)?;
         let position = Position {
             offset: reader.offset(),
             opening_end: opening_end.unwrap_or(0),
             head: reader.head().unwrap_or_default(),
         };
-        let journal = Journal::at(lock, folder, format, deployment, segment.clone(), position).map_err(unreadable)?;
-        Ok(Self { journal, unfinished, older })
+        let journal = Journal::at(self, lock, segment.clone(), position).map_err(unusable)?;
+        Ok(Recovered { journal, unfinished, older })
     }
 
+    /// Opens one segment, as its writer.
+    pub fn read(&self, segment: &Segment) -> io::Result<SegmentReader> {
+        SegmentReader::new(self.disk.open(&segment.path)?, self.format)
+    }
+}
+
+impl Recovered {
     /// Whether a crash left part of a batch.
     pub fn is_torn(&self) -> bool {
         self.unfinished.is_some()
@@ -78,26 +83,12 @@ impl Recovered {
         let Self { mut journal, unfinished, older } = self;
         older.iter().try_for_each(|segment| journal.retire(segment))?;
         let Some(bytes) = unfinished else { return Ok((journal, None)) };
-        let digest = pawl_abi::digest(&bytes);
-        let path = journal.folder.join(format!("set-aside-{}", blake3::Hash::from_bytes(digest)));
-        write_new(&path, &bytes).or_lasting(format_args!("cannot write {path:?}"))?;
+        let (store, digest) = (&journal.store, pawl_abi::digest(&bytes));
+        let path = store.folder.join(format!("set-aside-{}", blake3::Hash::from_bytes(digest)));
+        store.disk.write_new(&path, &bytes).or_lasting(format_args!("cannot write {path:?}"))?;
+        tracing::warn!("a crash left an unfinished batch in the {}; it is set aside in {path:?}", store.format.noun);
         journal.trim()?;
-        tracing::warn!("a crash left an unfinished batch in the {}; it is set aside in {path:?}", journal.format.noun);
         Ok((journal, Some(SetAside { bytes: bytes.len() as u64, digest })))
-    }
-}
-
-fn lock(folder: File, noun: &str) -> Result<File, Fault> {
-    let give_up = Instant::now() + LOCK_WAIT;
-    loop {
-        match folder.try_lock() {
-            Err(TryLockError::WouldBlock) if Instant::now() < give_up => std::thread::sleep(Duration::from_millis(5)),
-            other => {
-                return other
-                    .map(|()| folder)
-                    .or_lasting(format!("another process is writing the {noun}; stop it first"));
-            }
-        }
     }
 }
 

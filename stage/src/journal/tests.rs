@@ -15,9 +15,13 @@ fn record(ticket: u64) -> Vec<u8> {
     item::encode(&Accept { ticket })
 }
 
+fn store(folder: &Path, format: &'static Format) -> Store {
+    Store { disk: Arc::new(RealDisk), folder: folder.to_owned(), format, deployment: DEPLOYMENT }
+}
+
 fn open(folder: &Path, format: &'static Format) -> Result<(Recovered, Vec<u64>), Fault> {
     let mut tickets = Vec::new();
-    let recovered = Recovered::open(folder, format, &DEPLOYMENT, |item| {
+    let recovered = store(folder, format).recover(|item| {
         tickets.push(item.get::<Accept>().ok_or("not a test record")?.ticket);
         Ok(())
     })?;
@@ -27,7 +31,7 @@ fn open(folder: &Path, format: &'static Format) -> Result<(Recovered, Vec<u64>),
 /// A journal of the batches 0 to 3, of which those in `synced` were synced before the next was written.
 fn written(synced: &[u64]) -> (TempDir, std::path::PathBuf) {
     let folder = TempDir::new().unwrap();
-    Journal::create(folder.path(), &SMALL, &DEPLOYMENT, 0, &record(0)).unwrap();
+    store(folder.path(), &SMALL).create(0, &record(0)).unwrap();
     let (mut journal, _) = open(folder.path(), &SMALL).unwrap().0.resume().unwrap();
     for ticket in 1..=3 {
         journal.append(0, &record(ticket)).unwrap();
@@ -113,9 +117,9 @@ fn a_missing_or_foreign_journal_stops_the_start_and_none_is_overwritten() {
     let folder = TempDir::new().unwrap();
     assert!(refusal(&folder.path().join("none")).contains("is missing"));
     assert!(refusal(folder.path()).contains("is missing"));
-    Journal::create(folder.path(), &SMALL, &[8; 32], 0, &record(0)).unwrap();
+    Store { deployment: [8; 32], ..store(folder.path(), &SMALL) }.create(0, &record(0)).unwrap();
     assert!(refusal(folder.path()).contains("another deployment"));
-    assert!(Journal::create(folder.path(), &SMALL, &DEPLOYMENT, 0, &record(0)).is_err());
+    assert!(store(folder.path(), &SMALL).create(0, &record(0)).is_err());
 }
 
 #[test]

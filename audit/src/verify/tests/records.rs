@@ -33,6 +33,8 @@ fn an_eventful_lawful_log_passes_and_is_summed_up() {
         forfeited_units: 2,
         set_asides: 1,
         mismatches: 1,
+        ledgers_rebuilt: 0,
+        gap: None,
     };
     assert_eq!(report.findings, counts);
     assert_eq!((report.frames_without_outcome, report.unsigned_records), (1, 2));
@@ -121,9 +123,14 @@ fn a_checkpoint_signs_this_chain_and_stands_alone() {
 
 #[test]
 fn a_law_gives_nothing_back() {
-    last_is_bad(Forge::new(LAW).amend(|law| law.accounts[0].capacity += 1), "raises the capacity");
-    last_is_bad(Forge::new(LAW).amend(|law| law.closings.clear()), "forgets that");
-    last_is_bad(Forge::new(LAW).amend(|law| law.deployment = [1; 32]), "another deployment than its segment");
+    // A RetryCount follows the law.
+    let law_is_bad = |forge: &mut Forge, words| {
+        let record = forge.records() - 1;
+        assert_eq!(fails(forge.stop(), words).place.unwrap().record, record);
+    };
+    law_is_bad(Forge::new(LAW).amend(|law| law.accounts[0].capacity += 1), "raises the capacity");
+    law_is_bad(Forge::new(LAW).amend(|law| law.closings.clear()), "forgets that");
+    law_is_bad(Forge::new(LAW).amend(|law| law.deployment = [1; 32]), "another deployment than its segment");
 }
 
 #[test]
@@ -133,7 +140,7 @@ fn a_snapshot_forgets_nothing() {
         forge.act(PAY, magnitude).history.opening(Forge::new(LAW).law())
     };
     let mut forge = Forge::new(LAW);
-    let account = forge.act(PAY, 5).sign().records() + 3;
+    let account = forge.act(PAY, 5).sign().records() + 4;
     assert_eq!(fails(forge.open_segment(&opening_after(1)).stop(), "snapshot is not").place.unwrap().record, account);
 
     let without_use = opening_after(5).len() - 32;

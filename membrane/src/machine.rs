@@ -10,13 +10,17 @@ use pawl_abi::{Frame, Signal};
 use pawl_stage::{Fault, Setting};
 
 /// The three ways out. A reason can take only the last.
-pub(crate) struct Outputs<'a> {
+pub struct Outputs<'a> {
+    /// Frames.
     pub egress: &'a mut Vec<u8>,
+    /// Verdicts.
     pub gate: &'a mut Vec<u8>,
+    /// For the refusal log.
     pub refusals: &'a mut Vec<RefusalSlot>,
 }
 
-pub(crate) struct Core {
+/// The membrane, less its sockets.
+pub struct Machine {
     setting: Setting,
     stamper: Option<Stamper>,
     /// Frames emitted since the start. It is made here, and no record carries it.
@@ -24,7 +28,8 @@ pub(crate) struct Core {
     conduct: HashMap<u32, Conduct>,
 }
 
-impl Core {
+impl Machine {
+    /// A membrane that awaits the `Hello`.
     pub fn new(setting: Setting) -> Self {
         Self { setting, stamper: None, context_min: 0, conduct: HashMap::default() }
     }
@@ -81,41 +86,42 @@ mod tests {
 
     const CLAIM: Claim = Claim { domain_id: 3, magnitude: 2, digest: [0; 32], agent: 0, denial: 0 };
 
-    fn core() -> Core {
+    fn machine() -> Machine {
         let setting = Setting { law: pawl_law::testing::law("[agent.a]\ncapacity = 8"), key: Key::new([1; 32]) };
-        let mut core = Core { stamper: Some(setting.key.stamper(&[0; 32], &[0; 32])), ..Core::new(setting) };
-        take(&mut core, Balance { agent: 0, flow: 0, units_left: 8 });
-        core
+        let mut machine = Machine { stamper: Some(setting.key.stamper(&[0; 32], &[0; 32])), ..Machine::new(setting) };
+        take(&mut machine, Balance { agent: 0, flow: 0, units_left: 8 });
+        machine
     }
 
     /// What goes to the actuator, the gate and the refusal log.
-    fn take<T: Fixed>(core: &mut Core, record: T) -> (Vec<u8>, Vec<u8>, Vec<RefusalSlot>) {
+    fn take<T: Fixed>(machine: &mut Machine, record: T) -> (Vec<u8>, Vec<u8>, Vec<RefusalSlot>) {
         let (mut egress, mut gate, mut refusals) = Default::default();
         let item = Item { kind: T::SHAPE.kind, body: record.as_bytes() };
-        core.take(item, 0, &mut Outputs { egress: &mut egress, gate: &mut gate, refusals: &mut refusals }).unwrap();
+        machine.take(item, 0, &mut Outputs { egress: &mut egress, gate: &mut gate, refusals: &mut refusals }).unwrap();
         (egress, gate, refusals)
     }
 
     #[test]
     fn a_refusal_emits_no_frame_moves_no_signal_and_shows_the_gate_no_reason() {
-        let mut core = core();
+        let mut machine = machine();
         let unmoved = Signal { observed_cadence: 0, quantified_flow: 0, quantified_entropy: 0, r_local: 1.0 };
         let verdict = pawl_abi::item::encode(&Verdict { ticket: 1, engagement: 0, signal: unmoved });
         for reason in Reason::ALL {
             let record = Record { ticket: 1, claim: CLAIM, label: Label::new(reason.name()) };
-            let (egress, gate, refusals) = take(&mut core, Refusal { record, reason: reason.code().into(), detail: 4 });
+            let (egress, gate, refusals) =
+                take(&mut machine, Refusal { record, reason: reason.code().into(), detail: 4 });
             assert_eq!((egress, &gate, refusals[0].reason), (vec![], &verdict, reason.code()));
         }
-        assert_eq!(core.context_min, 0);
+        assert_eq!(machine.context_min, 0);
     }
 
     #[test]
     fn each_engagement_is_one_frame_under_the_membranes_own_counter() {
-        let mut core = core();
+        let mut machine = machine();
         for counter in 1..=2 {
             let (egress, ..) =
-                take(&mut core, Engaged { ticket: 1, engagement: 9, claim: CLAIM, units_left: 6, stamp: BLANK });
-            let actuation_token = u128::from_le_bytes(core.stamper.as_ref().unwrap().action(&CLAIM, BLANK, counter));
+                take(&mut machine, Engaged { ticket: 1, engagement: 9, claim: CLAIM, units_left: 6, stamp: BLANK });
+            let actuation_token = u128::from_le_bytes(machine.stamper.as_ref().unwrap().action(&CLAIM, BLANK, counter));
             assert_eq!(egress, Frame { domain_id: 3, magnitude: 2, actuation_token }.encode());
         }
     }

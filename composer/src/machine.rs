@@ -8,14 +8,16 @@ use pawl_abi::wire::{Accept, Decline, Engaged, Hello, Offer, Refusal};
 use pawl_stage::{Fault, Setting};
 use std::collections::VecDeque;
 
-pub(crate) struct Core {
+/// The composer, less its sockets.
+pub struct Machine {
     setting: Setting,
     stamper: Option<Stamper>,
     /// What it has accepted and the shield has yet to hand back, oldest first.
     accepted: VecDeque<Effect>,
 }
 
-impl Core {
+impl Machine {
+    /// A composer that awaits the `Hello`.
     pub fn new(setting: Setting) -> Self {
         Self { setting, stamper: None, accepted: VecDeque::new() }
     }
@@ -65,8 +67,8 @@ mod tests {
     use pawl_abi::stamp::{BLANK, Key};
     use pawl_abi::wire::Claim;
 
-    fn take<T: Fixed>(core: &mut Core, record: T) -> Result<(), Fault> {
-        core.take(Item { kind: T::SHAPE.kind, body: record.as_bytes() }, &mut Vec::new(), &mut Vec::new())
+    fn take<T: Fixed>(machine: &mut Machine, record: T) -> Result<(), Fault> {
+        machine.take(Item { kind: T::SHAPE.kind, body: record.as_bytes() }, &mut Vec::new(), &mut Vec::new())
     }
 
     #[test]
@@ -75,10 +77,10 @@ mod tests {
         let swapped = Engaged { claim: Claim { domain_id: 3, ..accepted.claim }, ..accepted };
         for (handed_over, stamped) in [([accepted, accepted], 1), ([swapped, accepted], 0)] {
             let stamper = Some(Key::new([1; 32]).stamper(&[0; 32], &[0; 32]));
-            let mut core = Core { stamper, ..Core::new(Setting { law: law(), key: Key::new([1; 32]) }) };
-            take(&mut core, offer()).unwrap();
+            let mut machine = Machine { stamper, ..Machine::new(Setting { law: law(), key: Key::new([1; 32]) }) };
+            take(&mut machine, offer()).unwrap();
             assert_eq!(
-                handed_over.into_iter().take_while(|&engaged| take(&mut core, engaged).is_ok()).count(),
+                handed_over.into_iter().take_while(|&engaged| take(&mut machine, engaged).is_ok()).count(),
                 stamped
             );
         }

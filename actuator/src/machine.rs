@@ -1,0 +1,225 @@
+//! The actuator from its start to its stop: check, log, sync, and only then let an effect run or a reply go.
+//!
+//! The caller moves the bytes of its links, and performs the jobs that it is handed.
+
+use crate::core::{Core, Job, Receipt};
+use crate::effect::Performed;
+use crate::frame_log::{self, FrameLog};
+use crate::retries::Retries;
+use foldhash::HashMap;
+use pawl_abi::disk::{LoggedOutcome, Mismatch, Retry, Started};
+use pawl_abi::item::{Item, put};
+use pawl_abi::wire::{Begin, Close, Hello, Outcome, Parcel};
+use pawl_abi::{Digest, Frame, Kept, digest};
+use pawl_law::History;
+use pawl_stage::journal::{Recovered, Store};
+use pawl_stage::{Fault, Inbox, Setting};
+use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
+use std::io::{ErrorKind, Read};
+use std::path::Path;
+use std::sync::LazyLock;
+
+/// The result of every action whose effect is its record.
+static RECORDED: LazyLock<(Performed, Digest)> =
+    LazyLock::new(|| (Performed::recorded(), digest(&Performed::recorded().json)));
+
+struct Starting {
+    recovered: Recovered,
+    history: History,
+    forfeits: Vec<u8>,
+}
+
+/// The actuator, less its sockets and its effects.
+pub struct Machine<'a> {
+    setting: &'a Setting,
+    core: Core<'a>,
+    starting: Option<Starting>,
+    log: Option<FrameLog<'a>>,
+    retries: Retries,
+    /// For each series with an effect running, the jobs behind it.
+    queued: HashMap<u64, VecDeque<Job>>,
+    /// The next batch of the log.
+    records: Vec<u8>,
+}
+
+impl<'a> Machine<'a> {
+    /// Reads the frame log and the retry keys in `retries`, and sends the `Hello`.
+    pub fn recover(
+        setting: &'a Setting,
+        log: Store,
+        retries: &Path,
+        nonce: [u8; 32],
+        to_gate: &mut Vec<u8>,
+    ) -> Result<Self, Fault> {
+        let (recovered, history, logged) = frame_log::recover(log.clone(), setting)?;
+        Ok(Self {
+            setting,
+            retries: Retries::recover(retries, &log, logged, setting)?,
+            core: Core::greet(setting, &history, nonce, to_gate),
+            starting: Some(Starting { recovered, history, forfeits: Vec::new() }),
+            log: None,
+            queued: HashMap::default(),
+            records: Vec::new(),
+        })
+    }
+
+    /// Takes all that has arrived, logs its frames as one batch, syncs, and gives the jobs that may now run.
+    ///
+    /// After an error, send nothing of `to_gate`.
+    pub fn take(
+        &mut self,
+        now_us: u64,
+        gate: &mut Inbox,
+        egress: &mut impl Read,
+        to_gate: &mut Vec<u8>,
+    ) -> Result<Vec<Job>, Fault> {
+        let mut jobs = Vec::new();
+        while let Some(item) = gate.take()? {
+            if let Some((parcel, tail)) = item.with_tail() {
+                jobs.extend(self.pair(now_us, &parcel, tail, egress, to_gate)?);
+            } else if let Some(lookup) = item.get() {
+                self.retries.look_up(lookup, now_us, to_gate)?;
+            } else if let Some(Close {}) = item.get() {
+                let idle = self.log.take().filter(|_| self.queued.is_empty() && self.records.is_empty());
+                idle.ok_or_else(|| Fault::protocol("a Close with actions in flight"))?.close(now_us)?;
+                put(to_gate, &Close {}, &[]);
+            } else {
+                self.start(now_us, item, to_gate)?;
+            }
+        }
+        if !self.records.is_empty() {
+            self.write_records(now_us)?.sync()?;
+            self.keep_house(now_us)?;
+        }
+        Ok(jobs.into_iter().filter_map(|job| self.run_or_queue(job)).collect())
+    }
+
+    /// Logs the outcomes of jobs that have ended, sends them, and gives the jobs that waited for them.
+    pub fn finish(
+        &mut self,
+        now_us: u64,
+        ended: impl IntoIterator<Item = (Receipt, Performed)>,
+        to_gate: &mut Vec<u8>,
+    ) -> Result<Vec<Job>, Fault> {
+        let mut jobs = Vec::new();
+        for (receipt, performed) in ended {
+            self.conclude(&receipt, &performed, digest(&performed.json), to_gate);
+            if let Some(retry) = receipt.retry {
+                self.retries.record_result(retry, &performed.json, now_us, &mut self.records);
+            }
+            match self.queued.get_mut(&receipt.series).and_then(VecDeque::pop_front) {
+                Some(next) => jobs.push(next),
+                None => drop(self.queued.remove(&receipt.series)),
+            }
+        }
+        self.write_records(now_us)?;
+        self.keep_house(now_us)?;
+        Ok(jobs)
+    }
+
+    /// Whether the log has records that no checkpoint covers.
+    pub fn needs_checkpoint(&self) -> bool {
+        self.log.as_ref().is_some_and(|log| !log.is_signed())
+    }
+
+    /// Signs the log.
+    pub fn checkpoint(&mut self, now_us: u64) -> Result<(), Fault> {
+        self.log.iter_mut().try_for_each(|log| log.checkpoint(now_us))
+    }
+
+    fn start(&mut self, now_us: u64, item: Item<'_>, to_gate: &mut Vec<u8>) -> Result<(), Fault> {
+        if let (Some(starting), Some(forfeit)) = (&mut self.starting, item.get()) {
+            return self.core.forfeit(forfeit, &mut starting.forfeits);
+        }
+        let (Some(Starting { recovered, history, forfeits }), Some(hello)) =
+            (self.starting.take(), item.get::<Hello>())
+        else {
+            return Err(Fault::protocol("a second start"));
+        };
+        self.core.hello(hello)?;
+        if let forfeited @ 1.. = hello.ledger.engagement - history.engagement {
+            tracing::warn!("a crash forfeited {forfeited} action(s): they stay spent, and were never performed");
+        }
+        self.log =
+            Some(FrameLog::start(self.setting, recovered, history, &forfeits, Started { nonce: hello.nonce }, now_us)?);
+        put(to_gate, &Begin {}, &[]);
+        Ok(())
+    }
+
+    /// Pairs a parcel with the next frame. An action whose effect is its record ends in the same batch.
+    fn pair(
+        &mut self,
+        now_us: u64,
+        parcel: &Parcel,
+        tail: &[u8],
+        egress: &mut impl Read,
+        to_gate: &mut Vec<u8>,
+    ) -> Result<Option<Job>, Fault> {
+        let mut frame = [0; Frame::BYTES];
+        let paired = match egress.read_exact(&mut frame) {
+            Ok(()) => self.core.pair(Frame::decode(frame), parcel, tail, &mut self.records),
+            Err(error) if error.kind() == ErrorKind::WouldBlock => Err("no frame came for the parcel"),
+            Err(_) => return Err(Fault::LinkBroken),
+        };
+        let job = paired.map_err(|why| {
+            self.stop_at(now_us, Mismatch { frame, engagement: parcel.engagement, claim: parcel.claim }, why)
+        })?;
+        let result = if job.action.is_record_only { Kept::RecordOnly } else { Kept::NoOutcome };
+        if let Some(retry) = job.receipt.retry {
+            self.retries.record(Retry { result: result.code(), ..retry }, &mut self.records);
+        }
+        if job.action.is_record_only {
+            self.conclude(&job.receipt, &RECORDED.0, RECORDED.1, to_gate);
+            return Ok(None);
+        }
+        Ok(Some(job))
+    }
+
+    /// Logs the mismatch in place of the batch so far, whose debits the next start will forfeit.
+    fn stop_at(&mut self, now_us: u64, mismatch: Mismatch, why: &str) -> Fault {
+        self.records.clear();
+        put(&mut self.records, &mismatch, &[why.as_bytes()]);
+        let logged = self.write_records(now_us).and_then(|log| log.checkpoint(now_us));
+        logged.err().unwrap_or_else(|| {
+            Fault::Lasting(format!(
+                "refused a frame: {why}. A stage is faulty or subverted: check the programs before starting again"
+            ))
+        })
+    }
+
+    fn conclude(&mut self, receipt: &Receipt, performed: &Performed, digest: Digest, to_gate: &mut Vec<u8>) {
+        let (status, result_bytes) = (performed.status.code(), performed.json.len() as u32);
+        put(&mut self.records, &LoggedOutcome { engagement: receipt.engagement, digest, status, result_bytes }, &[]);
+        put(to_gate, &Outcome { ticket: receipt.ticket, effect_id: receipt.effect_id }, &[&performed.json]);
+    }
+
+    /// Effects run side by side, except that those of one series run in its order.
+    fn run_or_queue(&mut self, job: Job) -> Option<Job> {
+        match self.queued.entry(job.receipt.series) {
+            Entry::Occupied(queue) => {
+                queue.into_mut().push_back(job);
+                None
+            }
+            Entry::Vacant(place) => {
+                place.insert(VecDeque::new());
+                Some(job)
+            }
+        }
+    }
+
+    fn write_records(&mut self, now_us: u64) -> Result<&mut FrameLog<'a>, Fault> {
+        let log = self.log.as_mut().ok_or_else(|| Fault::protocol("an action outside a start and a stop"))?;
+        log.append(now_us, &self.records)?;
+        self.records.clear();
+        Ok(log)
+    }
+
+    /// A start reads only the last segment, so the retry keys move to their index before a segment ends.
+    fn keep_house(&mut self, now_us: u64) -> Result<(), Fault> {
+        let Some(log) = self.log.as_mut().filter(|log| log.is_full() || self.retries.is_full()) else { return Ok(()) };
+        log.sync()?;
+        self.retries.settle()?;
+        if log.is_full() { log.roll(now_us) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,106 @@
+use super::*;
+use pawl_abi::item::{Fixed, items};
+use pawl_abi::stamp::Key;
+
+const GOOD: &str = r#"{"domain":"d","magnitude":3}"#;
+const CALM: Signal = Signal { observed_cadence: 0, quantified_flow: 0, quantified_entropy: 0, r_local: 1.0 };
+
+struct Bench {
+    core: Core<()>,
+    shield: Vec<u8>,
+    actuator: Vec<u8>,
+    replies: Vec<String>,
+}
+
+/// The `T`s that have been sent since the last look.
+fn sent<T: Fixed>(link: &mut Vec<u8>) -> Vec<T> {
+    items(&std::mem::take(link)).filter_map(|item| item.get()).collect()
+}
+
+impl Bench {
+    fn new() -> Self {
+        let core = Core::new(Key::new([1; 32]).stamper(&[0; 32], &[0; 32]), [(0, CALM)]);
+        Self { core, shield: Vec::new(), actuator: Vec::new(), replies: Vec::new() }
+    }
+
+    fn with<T>(&mut self, act: impl FnOnce(&mut Core<()>, &mut Outputs<'_, ()>) -> T) -> T {
+        let reply = &mut |(), body| self.replies.push(String::from_utf8(body).unwrap());
+        act(&mut self.core, &mut Outputs { shield: &mut self.shield, actuator: &mut self.actuator, reply })
+    }
+
+    fn submit(&mut self, batch: String, key: Option<&[u8]>) {
+        let law = pawl_law::testing::law("[agent.a]\ncapacity = 9\ndomains = ['d']\n[domain.d]\nkind = 'frame'");
+        let submission = Submission::read(&law, &Ok(&law.agents[0]), batch.into(), true, "turn".into(), key);
+        self.with(|core, out| core.submit(submission, (), out));
+    }
+
+    fn verdict(&mut self, ticket: u64, engagement: u64, signal: Signal) -> Result<(), Fault> {
+        self.with(|core, out| core.verdict(Verdict { ticket, engagement, signal }, out))
+    }
+
+    fn outcome(&mut self, ticket: u64) -> Result<(), Fault> {
+        self.with(|core, out| core.outcome(Outcome { ticket, effect_id: [0; 16] }, b"{}", out))
+    }
+
+    fn looked_up(&mut self, first_ticket: u64, is_reused: bool) -> Result<(), Fault> {
+        self.with(|core, out| core.looked_up(LookedUp { first_ticket, is_reused: is_reused.into() }, out))
+    }
+
+    fn in_flight(&self) -> (u64, u64) {
+        (self.core.gauges[&0].actions_in_flight, self.core.gauges[&0].units_in_flight)
+    }
+}
+
+#[test]
+fn only_admitted_requests_are_stamped_and_replies_keep_their_order() {
+    let mut bench = Bench::new();
+    bench.submit(format!("[{GOOD}, 7, {GOOD}]"), None);
+    let stamped: Vec<_> =
+        sent::<wire::Request>(&mut bench.shield).iter().map(|request| request.stamp != BLANK).collect();
+    assert_eq!((stamped, bench.in_flight()), (vec![true, false, true], (2, 6)));
+    assert!(bench.core.disk_bytes() > 0 && !bench.core.is_idle());
+    for (ticket, engagement) in [(1, 0), (0, 5), (2, 0)] {
+        bench.verdict(ticket, engagement, CALM).unwrap();
+        assert!(bench.verdict(ticket, engagement, CALM).is_err(), "a second verdict");
+    }
+    let parcels = items(&bench.actuator).filter_map(|item| item.with_tail::<Parcel>());
+    assert!(parcels.map(|(parcel, tail)| (parcel.engagement, tail)).eq([(5, format!("turn{GOOD}").as_bytes())]));
+    assert!(bench.outcome(1).is_err(), "an outcome of a refusal");
+    bench.outcome(0).unwrap();
+    assert!(bench.replies[0].ends_with(r#""result":{}},{"status":"IMPOSSIBLE"},{"status":"IMPOSSIBLE"}]"#));
+    assert_eq!((bench.core.is_idle(), bench.core.disk_bytes(), bench.in_flight()), (true, 0, (0, 0)));
+}
+
+#[test]
+fn an_invalid_signal_from_the_membrane_denies_the_next_request() {
+    let mut bench = Bench::new();
+    bench.submit(format!("[{GOOD}]"), None);
+    bench.verdict(0, 0, Signal { r_local: 2.0, ..CALM }).unwrap();
+    bench.submit(format!("[{GOOD}]"), None);
+    assert_eq!(sent::<wire::Request>(&mut bench.shield)[1].record.claim.denied(), Some(Reason::InvalidSignal));
+}
+
+#[test]
+fn requests_with_one_key_take_turns_and_only_what_has_no_frame_goes_on() {
+    let mut bench = Bench::new();
+    (0..3).for_each(|_| bench.submit(format!("[{GOOD},{GOOD}]"), Some(b"k")));
+    assert_eq!((sent::<Lookup>(&mut bench.actuator).len(), bench.shield.len()), (1, 0));
+    assert!(
+        bench.outcome(1024).is_err() && bench.looked_up(1024, false).is_err(),
+        "the second has not been asked about"
+    );
+
+    bench.outcome(0).unwrap();
+    bench.looked_up(0, false).unwrap();
+    assert!(sent::<wire::Request>(&mut bench.shield).iter().map(|request| request.record.ticket).eq([1]));
+    bench.verdict(1, 0, CALM).unwrap();
+    assert!(sent::<Lookup>(&mut bench.actuator).iter().map(|lookup| lookup.first_ticket).eq([1024]));
+
+    (1024..1026).for_each(|ticket| bench.outcome(ticket).unwrap());
+    bench.looked_up(1024, false).unwrap();
+    assert_eq!((bench.replies.len(), bench.shield.len()), (2, 0));
+
+    bench.looked_up(2048, true).unwrap();
+    let denials = sent::<wire::Request>(&mut bench.shield).into_iter().map(|request| request.record.claim.denied());
+    assert!(denials.eq([Some(Reason::KeyReused); 2]));
+}
