@@ -16,7 +16,7 @@ if [ -z "${OPA:-}" ] && ! is_peer opa; then
     if ! is_peer "$OPA"; then
         has micromamba || fail "the peer is Open Policy Agent $version. Put its \`opa\` on PATH, name it in OPA," \
             "or install micromamba, with which this script fetches it from conda-forge"
-        micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "opa=$version"
+        conda_install "$prefix" "opa=$version"
     fi
 fi
 exec cargo bench --locked -p pawl --bench targets -- "$@"

@@ -10,7 +10,40 @@ has() {
     command -v "$1" >/dev/null 2>&1
 }
 
+# contains TEXT PART
+contains() {
+    case $1 in *"$2"*) return 0 ;; *) return 1 ;; esac
+}
+
 # Cargo's target folder, wherever the environment or a configuration file has put it.
 target_folder() {
     cargo metadata --no-deps --format-version 1 | sed -n 's/.*"target_directory":"\([^"]*\)".*/\1/p'
+}
+
+as_root() {
+    if [ "$(id -u)" = 0 ]; then
+        "$@"
+    elif has sudo; then
+        sudo "$@"
+    else
+        fail "this needs root, and there is no sudo. Run it as root: $*"
+    fi
+}
+
+# apt_install PROGRAM:PACKAGE... installs the package of each program that is missing.
+apt_install() {
+    packages=
+    for pair; do
+        has "${pair%:*}" || packages="$packages ${pair#*:}"
+    done
+    [ -n "$packages" ] || return 0
+    has apt-get || fail "install what Debian calls:$packages"
+    as_root apt-get update -qq
+    # shellcheck disable=SC2086 # one word for each package
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $packages
+}
+
+# conda_install FOLDER PACKAGE
+conda_install() {
+    micromamba create --yes --quiet --prefix "$1" --override-channels --channel conda-forge "$2"
 }
