@@ -1,0 +1,38 @@
+#!/bin/sh
+# The tests that need outside programs, which it installs, or root, which it gets by sudo.
+# Usage: test-full.sh [TEST...], where a test is a script in full/, without its ending.
+set -eu
+cd "$(dirname "$0")/.."
+. scripts/lib.sh
+
+[ $# -gt 0 ] || set -- install sync-order other-user ordinary-user old-kernel
+
+# This builds the six programs too, in the folder above the tests' own.
+built=$(cargo test --workspace --locked --test pipeline --no-run --message-format json-render-diagnostics)
+pipeline_tests=$(printf '%s\n' "$built" | sed -n 's/.*"executable":"\([^"]*\/pipeline-[^"/]*\)".*/\1/p')
+programs=${pipeline_tests%/deps/*}
+
+run() {
+    script=scripts/full/$1.sh
+    case $1 in
+    install) apt_install curl:curl && "$script" ;;
+    sync-order) apt_install strace:strace && as_root "$script" "$programs" ;;
+    other-user) apt_install setpriv:util-linux && as_root "$script" "$programs" ;;
+    ordinary-user) apt_install setpriv:util-linux && as_root "$script" "$programs" "$pipeline_tests" ;;
+    old-kernel) apt_install qemu-system-x86_64:qemu-system-x86 busybox:busybox && "$script" "$programs" "$pipeline_tests" ;;
+    *) fail "there is no test named $1" ;;
+    esac
+}
+
+passed=0 failed=0
+for test; do
+    printf '\n=== %s\n' "$test"
+    if (run "$test"); then
+        passed=$((passed + 1)) verdict=ok
+    else
+        failed=$((failed + 1)) verdict=FAILED
+    fi
+    printf '=== %s: %s\n' "$test" $verdict
+done
+printf '\n%s passed, %s failed\n' $passed $failed
+[ $failed = 0 ]
