@@ -1,11 +1,27 @@
-.PHONY: build test bench
+.PHONY: build demo test test-full lint advisories bench
 
+# The six programs, in target/release.
 build:
 	cargo build --release --locked
 
-# Needs only Rust, git, make and a C compiler, and no root.
+# This and `test` need only Rust, git, make and a C compiler, and no root.
+demo:
+	@scripts/demo.sh
+
 test:
 	cargo test --workspace --locked
+
+# What `test` leaves out: curl, strace, other users and an old kernel. It needs root or sudo, and installs its tools.
+# For one test: make test-full ARGS=sync-order
+test-full:
+	@scripts/test-full.sh $(ARGS)
+
+lint:
+	@scripts/lint.sh
+
+# Apart from `lint`, because it fetches the advisory database from the network.
+advisories:
+	cargo deny --locked check advisories
 
 # For the options: make bench ARGS=--help
 bench:
