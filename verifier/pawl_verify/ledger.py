@@ -1,0 +1,78 @@
+"""Checks that the ledger ends where the frame log does, which shows that nothing was cut from the log."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from .accounts import Account, Accounts, restore_use
+from .errors import Invalid, at, require
+from .journal import LEDGER, Batch, list_segments, read_chain
+from .log import Replay
+from .records import Clean, Debit, DomainUse, LedgerAccount, Opening, RecentDebit, Record, Started, decode
+
+
+def compare_with_ledger(log: Replay, folder: Path) -> None:
+    books = _Books()
+    with at(journal="ledger"):
+        for batch in read_chain(list_segments(folder, LEDGER)[-1:], LEDGER):
+            with at(segment=batch.segment, batch=batch.sequence):
+                require(batch.deployment == log.law.deployment, "the ledger is of another deployment")
+                books.take(batch)
+        require(
+            books.engagement == log.engagement,
+            f"the ledger ends at engagement {books.engagement} and the log at {log.engagement}",
+        )
+        require(_spending(books.accounts) == _spending(log.accounts), "the ledger's accounts are not the log's")
+
+
+def _spending(accounts: Accounts) -> Accounts:
+    """Only the ledger lists idle accounts, and only the log tells forfeits apart."""
+    return {
+        agent: replace(account, forfeited_units=0)
+        for agent, account in accounts.items()
+        if account.units or account.actions or account.uses
+    }
+
+
+@dataclass
+class _Books:
+    engagement: int = 0
+    law_serial: int = 0
+    accounts: Accounts = field(default_factory=dict)
+
+    def take(self, batch: Batch) -> None:
+        records = [decode(raw) for raw in batch.records]
+        if batch.is_opening:
+            self._take_opening(records)
+        else:
+            for record in records:
+                self._take_record(record)
+
+    def _take_opening(self, records: list[Record]) -> None:
+        match records:
+            case [Opening(engagement, law_serial), *rest]:
+                self.engagement, self.law_serial = engagement, law_serial
+            case _:
+                raise Invalid("the opening does not begin with an Opening")
+        for record in rest:
+            match record:
+                case LedgerAccount(agent, term, reopened, _, _, units, actions):
+                    require(agent == len(self.accounts), "the accounts are out of order")
+                    self.accounts[agent] = Account(term, reopened, units, actions)
+                case DomainUse():
+                    restore_use(self.accounts, record)
+                case RecentDebit() | Clean():
+                    pass
+                case _:
+                    raise Invalid(f"a {type(record).__name__} may not stand in an opening")
+
+    def _take_record(self, record: Record) -> None:
+        match record:
+            case Debit() if record.KIND == Debit.KIND:
+                require(record.engagement == self.engagement + 1, "the debits are not consecutive")
+                require(record.agent in self.accounts, f"agent {record.agent} has no account")
+                self.accounts[record.agent].add(record.domain_id, record.magnitude, self.law_serial)
+                self.engagement = record.engagement
+            case Started() | Clean():
+                pass
+            case _:
+                raise Invalid(f"a {type(record).__name__} may not stand here")

@@ -1,0 +1,217 @@
+"""The records of both journals. Each class lists its fields in the order of its `LAYOUT`."""
+
+from dataclasses import astuple, dataclass
+from struct import Struct
+from typing import ClassVar
+
+from .errors import Invalid, require
+from .journal import RawRecord
+
+CLAIM = "QQ32sII"
+
+
+@dataclass(frozen=True)
+class Record:
+    KIND: ClassVar[int]
+    LAYOUT: ClassVar[Struct] = Struct("")
+    #: Whether a last field, `tail`, takes the bytes after `LAYOUT`.
+    HAS_TAIL: ClassVar[bool] = False
+
+    def check(self) -> None:
+        """Fails if a field holds what it may not."""
+
+    def encode(self) -> bytes:
+        values = astuple(self)
+        return self.LAYOUT.pack(*values[:-1]) + bytes(values[-1]) if self.HAS_TAIL else self.LAYOUT.pack(*values)
+
+
+@dataclass(frozen=True)
+class Opening(Record):
+    KIND, LAYOUT = 100, Struct("<QQ")
+    engagement: int
+    law_serial: int
+
+
+@dataclass(frozen=True)
+class DomainUse(Record):
+    KIND, LAYOUT = 101, Struct("<QQII")
+    domain_id: int
+    units: int
+    agent: int
+    first_law: int
+
+
+@dataclass(frozen=True)
+class Started(Record):
+    KIND, LAYOUT = 102, Struct("<32s")
+    nonce: bytes
+
+
+@dataclass(frozen=True)
+class Clean(Record):
+    KIND = 103
+
+
+@dataclass(frozen=True)
+class Debit(Record):
+    KIND, LAYOUT = 104, Struct("<Q" + CLAIM)
+    engagement: int
+    domain_id: int
+    magnitude: int
+    digest: bytes
+    agent: int
+    denial: int
+
+    def check(self) -> None:
+        require(self.denial == 0, "a debit's claim was denied")
+
+
+@dataclass(frozen=True)
+class LedgerAccount(Record):
+    KIND, LAYOUT = 110, Struct("<QIIQQQQ")
+    agent: int
+    term: int
+    reopened: int
+    units_limit: int
+    actions_limit: int
+    units: int
+    actions: int
+
+
+@dataclass(frozen=True)
+class RecentDebit(Debit):
+    KIND = 111
+
+
+@dataclass(frozen=True)
+class LoggedLaw(Record):
+    KIND, HAS_TAIL = 120, True
+    tail: bytes
+
+
+@dataclass(frozen=True)
+class LoggedAccount(Record):
+    KIND, LAYOUT = 121, Struct("<QIIQQQ")
+    agent: int
+    term: int
+    reopened: int
+    units: int
+    actions: int
+    forfeited_units: int
+
+
+@dataclass(frozen=True)
+class LoggedFrame(Record):
+    KIND, LAYOUT, HAS_TAIL = 122, Struct("<QQQ16s32sIIII"), True
+    engagement: int
+    domain_id: int
+    magnitude: int
+    actuation_token: bytes
+    digest: bytes
+    agent: int
+    term: int
+    summary_bytes: int
+    turn_bytes: int
+    tail: bytes
+
+    def check(self) -> None:
+        turn_end = self.summary_bytes + self.turn_bytes
+        require(turn_end <= len(self.tail), "the summary and the turn overrun the record")
+        _require_utf8(self.tail[: self.summary_bytes], "summary")
+        _require_utf8(self.tail[self.summary_bytes : turn_end], "turn")
+
+
+@dataclass(frozen=True)
+class LoggedOutcome(Record):
+    KIND, LAYOUT = 123, Struct("<Q32sII")
+    engagement: int
+    digest: bytes
+    status: int
+    result_bytes: int
+
+    def check(self) -> None:
+        require(1 <= self.status <= 4, f"status {self.status} is unknown")
+
+
+@dataclass(frozen=True)
+class Checkpoint(Record):
+    KIND, LAYOUT = 124, Struct("<64s")
+    signature: bytes
+
+
+@dataclass(frozen=True)
+class SetAside(Record):
+    KIND, LAYOUT = 125, Struct("<Q32s")
+    size: int
+    digest: bytes
+
+
+@dataclass(frozen=True)
+class Mismatch(Record):
+    KIND, LAYOUT, HAS_TAIL = 126, Struct("<32sQ56s"), True
+    frame: bytes
+    engagement: int
+    claim: bytes
+    tail: bytes
+
+    def check(self) -> None:
+        _require_utf8(self.tail, "cause")
+
+
+@dataclass(frozen=True)
+class Retry(Record):
+    KIND, LAYOUT = 127, Struct("<Q32s32s16sIIQQ")
+    engagement: int
+    key: bytes
+    request: bytes
+    effect_id: bytes
+    position: int
+    result: int
+    result_offset: int
+    result_bytes: int
+
+    def check(self) -> None:
+        require(self.result <= 3, f"result {self.result} is unknown")
+
+
+@dataclass(frozen=True)
+class RetryCount(Record):
+    KIND, LAYOUT = 128, Struct("<Q")
+    count: int
+
+
+@dataclass(frozen=True)
+class Gap(Record):
+    KIND, LAYOUT = 129, Struct("<QQ32s")
+    engagement: int
+    batches: int
+    hash: bytes
+
+
+@dataclass(frozen=True)
+class LedgerRebuilt(Record):
+    KIND = 130
+
+
+_TYPES: list[type[Record]] = [*Record.__subclasses__(), RecentDebit]
+_BY_KIND = {record.KIND: record for record in _TYPES}
+
+
+def decode(raw: RawRecord) -> Record:
+    record_type = _BY_KIND.get(raw.kind)
+    if record_type is None:
+        raise Invalid(f"kind {raw.kind} is unknown")
+    size = record_type.LAYOUT.size
+    fits = len(raw.body) >= size if record_type.HAS_TAIL else len(raw.body) == size
+    require(fits, f"{len(raw.body)} bytes is the wrong size for a {record_type.__name__}")
+    tail = [raw.body[size:]] if record_type.HAS_TAIL else []
+    record = record_type(*record_type.LAYOUT.unpack_from(raw.body), *tail)
+    record.check()
+    return record
+
+
+def _require_utf8(text: bytes, name: str) -> None:
+    try:
+        text.decode()
+    except UnicodeDecodeError:
+        raise Invalid(f"the {name} is not UTF-8") from None

@@ -1,0 +1,33 @@
+"""The verdict on a log, as JSON."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from .accounts import Account
+from .errors import Invalid
+from .ledger import compare_with_ledger
+from .log import verify_log
+
+
+def verdict(frames: Path, ledger: Path | None = None) -> dict[str, Any]:
+    try:
+        log = verify_log(frames)
+        if ledger is not None:
+            compare_with_ledger(log, ledger)
+    except Invalid as invalid:
+        return {"ok": False, "problem": str(invalid), "at": invalid.place}
+    return {
+        "ok": True,
+        "deployment": log.law.deployment.hex(),
+        "law_serial": log.law.serial,
+        "engagement": log.engagement,
+        "ends_clean": log.ends_clean,
+        "counts": asdict(log.counts),
+        "accounts": {log.law.accounts[agent].name: _describe(log.accounts[agent]) for agent in sorted(log.accounts)},
+    }
+
+
+def _describe(account: Account) -> dict[str, Any]:
+    uses = {f"{domain_id:#018x}": asdict(account.uses[domain_id]) for domain_id in sorted(account.uses)}
+    return asdict(account) | {"uses": uses}
