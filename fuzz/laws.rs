@@ -1,0 +1,70 @@
+//! The laws that the targets run under, and what every law must keep of the one before.
+
+use pawl_law::{Law, Renewal, testing};
+use std::sync::LazyLock;
+
+/// It uses every setting. Agent 0 is `coder` and agent 1 is `payer`.
+pub const SOURCE: &str = r#"workspace_root = "/link/work"
+[agent.coder]
+user = "alice"
+capacity = 1_000
+actions = 20
+domains = ["files", "docs", "pay"]
+[agent.payer]
+workspace = "/srv/payer"
+capacity = 600
+domains = ["pay", "bank"]
+[domain.files]
+kind = "files"
+write = true
+cost = 2
+cost_per_kib = 3
+hide = ["secrets/"]
+protect = ["Makefile"]
+[domain.docs]
+kind = "files"
+root = "/srv/docs"
+closes = ["pay"]
+[domain.pay]
+kind = "frame"
+max_magnitude = 500
+capacity = 550
+[domain.bank]
+kind = "frame"
+id = "0xffffffff00000001"
+forward = "/run/bank.sock"
+"#;
+
+pub static FIRST: LazyLock<Law> = LazyLock::new(|| testing::law(SOURCE));
+
+/// It renews `payer`, and its closing has lapsed.
+pub static SECOND: LazyLock<Law> = LazyLock::new(|| {
+    let renewal = Renewal { agent: "payer".into(), reopen: true };
+    testing::amend(&FIRST, &SOURCE.replace("closes = [\"pay\"]\n", ""), &[renewal]).unwrap()
+});
+
+/// The sealed file that holds `json`.
+pub fn with_checksum(json: &[u8]) -> Vec<u8> {
+    [format!("pawl-law 1 {}\n", hex::encode(pawl_abi::digest(json))).as_bytes(), json].concat()
+}
+
+/// The JSON of a sealed file.
+pub fn without_checksum(file: &[u8]) -> &[u8] {
+    file.splitn(2, |&byte| byte == b'\n').nth(1).unwrap_or_default()
+}
+
+pub fn assert_gives_nothing_back(law: &Law, earlier: &Law) {
+    assert_eq!(law.deployment, earlier.deployment);
+    assert!(law.accounts.len() >= earlier.accounts.len());
+    for (new, old) in law.accounts.iter().zip(&earlier.accounts) {
+        assert!(new.name == old.name && new.term >= old.term);
+        if new.term == old.term {
+            assert!(new.capacity <= old.capacity && new.reopened == old.reopened);
+            assert!(new.actions.unwrap_or(u64::MAX) <= old.actions.unwrap_or(u64::MAX));
+        }
+    }
+    for old in &earlier.closings {
+        let first_law = old.until.unwrap_or(earlier.serial);
+        assert!(law.closings_of(old.closes).iter().any(|new| new.by == old.by && new.binds(first_law)));
+    }
+}

@@ -1,0 +1,19 @@
+//! One target for each parser.
+
+mod law;
+mod records;
+mod requests;
+
+pub struct Target {
+    pub name: &'static str,
+    /// Inputs to start from.
+    pub seeds: fn() -> Vec<Vec<u8>>,
+    /// Panics if the input breaks a property.
+    pub check: fn(&[u8]),
+}
+
+pub static TARGETS: [Target; 3] = [
+    Target { name: "requests", seeds: requests::seeds, check: requests::check },
+    Target { name: "records", seeds: records::seeds, check: records::check },
+    Target { name: "law", seeds: law::seeds, check: law::check },
+];
