@@ -2,7 +2,6 @@
 
 use crate::{Agent, Closing, Domain, Identity, Sealed, UnreadableLaw};
 use foldhash::{HashMap, HashSet};
-use pawl_abi::bounds::{AGENTS_MAX, DOMAINS_MAX};
 use pawl_abi::{Digest, DomainSet, digest};
 use std::ops::Deref;
 
@@ -24,11 +23,7 @@ impl Law {
     /// The law in a sealed file.
     pub fn decode(file: Vec<u8>) -> Result<Self, UnreadableLaw> {
         let mut sealed = Sealed::decode(&file)?;
-        let is_whole = |agent: &Agent| {
-            sealed.account(agent.number).is_some() && sealed.grants(agent).count() == agent.domains.len()
-        };
-        if sealed.agents.len() > AGENTS_MAX || sealed.domains.len() > DOMAINS_MAX || !sealed.agents.iter().all(is_whole)
-        {
+        if !sealed.is_well_formed() {
             return Err(UnreadableLaw::Damaged("it is not a law that `pawl seal` would write".into()));
         }
         crate::kinds::share_compiled_parts(sealed.domains.iter_mut().map(|domain| &mut domain.kind));

@@ -1,9 +1,12 @@
 //! The sealed law: what `pawl seal` writes, the stages read and the frame log keeps.
 
 use crate::{Root, kinds::Kind};
-use pawl_abi::{Digest, digest};
+use foldhash::HashSet;
+use pawl_abi::bounds::{AGENTS_MAX, DOMAINS_MAX};
+use pawl_abi::{Digest, digest, wire::NO_DOMAIN};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
+use std::hash::Hash;
 
 const FORMAT_NAME: &str = "pawl-law";
 const FORMAT_VERSION: &str = "1";
@@ -165,6 +168,22 @@ impl Sealed {
         }
     }
 
+    /// Whether it is within the bounds, and every look-up in it has one answer.
+    pub(crate) fn is_well_formed(&self) -> bool {
+        let is_whole =
+            |agent: &Agent| self.account(agent.number).is_some() && self.grants(agent).count() == agent.domains.len();
+        self.agents.len() <= AGENTS_MAX
+            && self.domains.len() <= DOMAINS_MAX
+            && self.agents.iter().all(is_whole)
+            && self.domains.iter().all(|domain| domain.id != NO_DOMAIN)
+            && are_distinct(self.accounts.iter().map(|account| &account.name))
+            && are_distinct(self.agents.iter().map(|agent| agent.number))
+            && are_distinct(self.agents.iter().map(|agent| agent.identity))
+            && are_distinct(self.domains.iter().map(|domain| &domain.name))
+            && are_distinct(self.domains.iter().map(|domain| domain.id))
+            && self.closings.is_sorted_by(|first, second| (first.by, first.closes) < (second.by, second.closes))
+    }
+
     /// The account of the agent with this number, whether or not the agent is still in the law.
     pub fn account(&self, agent: u32) -> Option<&Account> {
         self.accounts.get(agent as usize)
@@ -179,6 +198,11 @@ impl Sealed {
     pub fn grants<'a>(&'a self, agent: &'a Agent) -> impl Iterator<Item = &'a Domain> {
         agent.domains.iter().filter_map(|&position| self.domains.get(position))
     }
+}
+
+fn are_distinct(mut keys: impl Iterator<Item = impl Eq + Hash>) -> bool {
+    let mut seen = HashSet::default();
+    keys.all(|key| seen.insert(key))
 }
 
 /// A domain id in JSON is a hex string (R-7).
@@ -233,6 +257,29 @@ mod tests {
             let mut changed = file.clone();
             changed[at] ^= 1;
             assert!(Sealed::decode(&changed).is_err(), "byte {at}");
+        }
+    }
+
+    #[test]
+    fn a_law_that_could_be_read_two_ways_is_refused() {
+        let law = testing::law(
+            "agent.a.capacity = 1\nagent.b.capacity = 1\n\
+            [domain.x]\nkind = 'frame'\ncloses = ['x', 'y']\n[domain.y]\nkind = 'frame'\n",
+        );
+        let forgeries: [fn(&mut Sealed); 8] = [
+            |law| law.accounts[1].name = "a".into(),
+            |law| law.agents[1].number = 0,
+            |law| law.agents[1].identity = law.agents[0].identity,
+            |law| law.domains[1].name = "x".into(),
+            |law| law.domains[1].id = law.domains[0].id,
+            |law| law.domains[1].id = NO_DOMAIN,
+            |law| law.closings[1] = law.closings[0],
+            |law| law.closings.reverse(),
+        ];
+        for (number, forge) in forgeries.iter().enumerate() {
+            let mut forged = Sealed::clone(&law);
+            forge(&mut forged);
+            assert!(crate::Law::decode(forged.encode().unwrap()).is_err(), "forgery {number}");
         }
     }
 

@@ -32,7 +32,8 @@ fn keeps_accounts(law: &Sealed, earlier: &Sealed) -> Result<(), String> {
         let Some(new) = law.account(number).filter(|new| new.name == *name) else {
             return Err(format!("it forgets the account of {name}"));
         };
-        if new.term < old.term || (new.reopened != old.reopened && !(old.term + 1..=new.term).contains(&new.reopened)) {
+        let reopens_in_a_new_term = old.term < new.reopened && new.reopened <= new.term;
+        if new.term < old.term || (new.reopened != old.reopened && !reopens_in_a_new_term) {
             return Err(format!("it takes {name} back to an earlier term, or lifts its closings within a term"));
         }
         let actions_rise = new.actions.unwrap_or(u64::MAX) > old.actions.unwrap_or(u64::MAX);
@@ -59,6 +60,19 @@ mod tests {
 
     const SOURCE: &str = "[agent.a]\ncapacity = 9\nactions = 5\n\
         [domain.x]\nkind = 'frame'\ncloses = ['y']\n[domain.y]\nkind = 'frame'\n";
+
+    #[test]
+    fn the_last_term_and_the_last_serial_do_not_wrap() {
+        let forge = |serial, reopened| {
+            let mut law = Sealed::clone(&testing::law(SOURCE));
+            (law.serial, law.accounts[0].term, law.accounts[0].reopened) = (serial, u32::MAX, reopened);
+            Law::decode(law.encode().unwrap()).unwrap()
+        };
+        assert!(forge(2, 2).may_follow(&forge(1, 1)).unwrap_err().contains("lifts its closings"));
+        let renewal = crate::Renewal { agent: "a".into(), reopen: false };
+        assert!(testing::amend(&forge(1, 1), SOURCE, &[renewal]).unwrap_err().message.contains("last term"));
+        assert!(testing::amend(&forge(u32::MAX, 1), SOURCE, &[]).unwrap_err().message.contains("last law"));
+    }
 
     #[test]
     fn a_law_that_gives_anything_back_may_not_follow() {

@@ -79,6 +79,9 @@ fn account(
     };
     let (term, reopened) = match (old, renewal) {
         (None, _) => (1, 1),
+        (Some(Account { term: u32::MAX, .. }), Some(_)) => {
+            return Err(table.error("capacity", format!("the agent {name} is in its last term; give it a new name")));
+        }
         (Some(old), Some(renewal)) => (old.term + 1, if renewal.reopen { old.term + 1 } else { old.reopened }),
         (Some(old), None) => match old.actions {
             _ if capacity > old.capacity => return Err(risen("capacity", old.capacity)),

@@ -71,9 +71,10 @@ pub fn draft(source: &[u8], amendment: &Amendment<'_>, host: &mut dyn Host) -> R
         (top.named_tables("agent", AGENTS_MAX)?, top.named_tables("domain", DOMAINS_MAX)?);
 
     let previous = amendment.previous;
+    let serial = previous.map_or(0, |previous| previous.serial).checked_add(1);
     let mut law = Sealed {
         deployment: amendment.deployment,
-        serial: previous.map_or(1, |previous| previous.serial + 1),
+        serial: serial.ok_or_else(|| LawError::new(1, "this deployment has had its last law; start a new one"))?,
         accounts: previous.map(|previous| previous.accounts.clone()).unwrap_or_default(),
         agents: Vec::new(),
         domains: Vec::new(),
