@@ -88,6 +88,7 @@ class Replay:
                 self._take_record(decode(raw), batch)
 
     def _count(self, batch: Batch) -> None:
+        self.last_record = batch.records_before + len(batch.records)
         self.counts.batches += 1
         self.counts.records += len(batch.records)
         self.counts.unsigned_records += len(batch.records)

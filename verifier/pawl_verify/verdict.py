@@ -21,6 +21,7 @@ def verdict(frames: Path, ledger: Path | None = None) -> dict[str, Any]:
         "ok": True,
         "deployment": log.law.deployment.hex(),
         "law_serial": log.law.serial,
+        "last_record": log.last_record,
         "engagement": log.engagement,
         "ends_clean": log.ends_clean,
         "counts": asdict(log.counts),
