@@ -1,6 +1,7 @@
 //! The laws that the targets run under, and what every law must keep of the one before.
 
-use pawl_law::{Law, Renewal, testing};
+use ed25519_dalek::SigningKey;
+use pawl_law::{Law, Renewal, Sealed, testing};
 use std::sync::LazyLock;
 
 /// It uses every setting. Agent 0 is `coder` and agent 1 is `payer`.
@@ -35,7 +36,12 @@ id = "0xffffffff00000001"
 forward = "/run/bank.sock"
 "#;
 
-pub static FIRST: LazyLock<Law> = LazyLock::new(|| testing::law(SOURCE));
+pub static SIGNER: LazyLock<SigningKey> = LazyLock::new(|| SigningKey::from_bytes(&[1; 32]));
+
+pub static FIRST: LazyLock<Law> = LazyLock::new(|| {
+    let sealed = Sealed { deployment: SIGNER.verifying_key().to_bytes(), ..Sealed::clone(&testing::law(SOURCE)) };
+    Law::decode(sealed.encode().unwrap()).unwrap()
+});
 
 /// It renews `payer`, and its closing has lapsed.
 pub static SECOND: LazyLock<Law> = LazyLock::new(|| {
@@ -48,9 +54,15 @@ pub fn with_checksum(json: &[u8]) -> Vec<u8> {
     [format!("pawl-law 1 {}\n", hex::encode(pawl_abi::digest(json))).as_bytes(), json].concat()
 }
 
-/// The JSON of a sealed file.
-pub fn without_checksum(file: &[u8]) -> &[u8] {
-    file.splitn(2, |&byte| byte == b'\n').nth(1).unwrap_or_default()
+/// A law's JSON without its source and default patterns, which are most of it and in which mutations teach nothing.
+pub fn short_json(law: &Law) -> Vec<u8> {
+    let mut json = serde_json::to_value(Sealed { source: String::new(), ..Sealed::clone(law) }).unwrap();
+    for domain in json["domains"].as_array_mut().unwrap() {
+        if let Some(files) = domain["kind"].get_mut("files") {
+            (files["hide"], files["protect"]) = (["a/"].into(), ["!b"].into());
+        }
+    }
+    json.to_string().into_bytes()
 }
 
 pub fn assert_gives_nothing_back(law: &Law, earlier: &Law) {

@@ -5,7 +5,9 @@
 #![no_main]
 #![expect(clippy::unwrap_used, clippy::expect_used, clippy::indexing_slicing, reason = "a panic is a finding")]
 
+mod journals;
 mod laws;
+mod sample;
 mod targets;
 
 use std::path::PathBuf;

@@ -1,9 +1,9 @@
 //! The law, as the operator's TOML and as a sealed file. An input that starts with `{` is a sealed file's JSON.
 
-use crate::laws::{FIRST, SECOND, SOURCE, assert_gives_nothing_back, with_checksum, without_checksum};
+use crate::laws::{FIRST, SECOND, SOURCE, assert_gives_nothing_back, short_json, with_checksum};
 use pawl_abi::bounds::{MAGNITUDE_MAX, is_name};
 use pawl_law::testing::{self, ImaginaryHost};
-use pawl_law::{Host, Law, Renewal, Sealed, changes};
+use pawl_law::{Host, Law, Renewal, changes};
 use std::collections::HashSet;
 
 pub fn seeds() -> Vec<Vec<u8>> {
@@ -13,19 +13,7 @@ pub fn seeds() -> Vec<Vec<u8>> {
         "agent.a = { capacity = 0x10, workspace = '../w', domains = ['f'] }\ndomain.f.kind = 'files'\n",
         "[domain.x]\nkind = 'frame'\ncloses = ['x', 'y']\n[domain.y]\nkind = 'files'\nhide = ['!*.pem', 'a/{b,c}/**']\n",
     ];
-    let sealed = [&*FIRST, &*SECOND].map(|law| {
-        let mut short = Sealed::clone(law);
-        short.source.clear();
-        // The default patterns are most of a sealed law, and mutations there teach nothing.
-        let mut json = serde_json::to_value(short).unwrap();
-        for domain in json["domains"].as_array_mut().unwrap() {
-            if let Some(files) = domain["kind"].get_mut("files") {
-                (files["hide"], files["protect"]) = (["a/"].into(), ["!b"].into());
-            }
-        }
-        json.to_string().into_bytes()
-    });
-    sources.map(Vec::from).into_iter().chain(sealed).collect()
+    sources.map(Vec::from).into_iter().chain([short_json(&FIRST), short_json(&SECOND)]).collect()
 }
 
 pub fn check(input: &[u8]) {
@@ -77,8 +65,7 @@ fn check_amendment(law: &Law, earlier: &Law) {
 
 fn check_sealed(json: &[u8]) {
     let Ok(law) = Law::decode(with_checksum(json)) else { return };
-    let encoded = law.encode().unwrap();
-    assert_eq!(*Law::decode(with_checksum(without_checksum(&encoded))).unwrap(), *law);
+    assert_eq!(*Law::decode(law.encode().unwrap()).unwrap(), *law);
     assert_eq!(law.may_follow(&law), Ok(()));
     for other in [&*FIRST, &*SECOND] {
         for (later, earlier) in [(&law, other), (other, &law)] {

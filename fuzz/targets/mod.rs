@@ -1,6 +1,8 @@
 //! One target for each parser.
 
 mod law;
+mod ledger;
+mod log;
 mod records;
 mod requests;
 
@@ -12,8 +14,10 @@ pub struct Target {
     pub check: fn(&[u8]),
 }
 
-pub static TARGETS: [Target; 3] = [
+pub static TARGETS: [Target; 5] = [
     Target { name: "requests", seeds: requests::seeds, check: requests::check },
     Target { name: "records", seeds: records::seeds, check: records::check },
     Target { name: "law", seeds: law::seeds, check: law::check },
+    Target { name: "ledger", seeds: ledger::seeds, check: ledger::check },
+    Target { name: "log", seeds: log::seeds, check: log::check },
 ];

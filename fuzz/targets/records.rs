@@ -2,7 +2,7 @@
 //!
 //! The first byte picks the protocol, the next four set the sizes of the reads, and the rest is the stream.
 
-use pawl_abi::disk::{Clean, LedgerEntry, LogEntry, LoggedLaw, RecentDebit};
+use pawl_abi::disk::{Clean, LedgerEntry, LedgerRebuilt, LogEntry, LoggedLaw, RecentDebit, RetryCount};
 use pawl_abi::item::{Fixed, Item, items, put};
 use pawl_abi::wire::{self, Phase, Protocol};
 use pawl_stage::Inbox;
@@ -122,6 +122,10 @@ fn encode_logged(entry: LogEntry<'_>) -> Vec<u8> {
         LogEntry::Checkpoint(record) => encode(&record, &[]),
         LogEntry::SetAside(record) => encode(&record, &[]),
         LogEntry::Mismatch(record, cause) => encode(&record, &[cause.as_bytes()]),
+        LogEntry::Retry(record) => encode(&record, &[]),
+        LogEntry::RetryCount(count) => encode(&RetryCount { count }, &[]),
+        LogEntry::Gap(record) => encode(&record, &[]),
+        LogEntry::LedgerRebuilt => encode(&LedgerRebuilt {}, &[]),
         LogEntry::Clean => encode(&Clean {}, &[]),
     }
 }
