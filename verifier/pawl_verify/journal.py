@@ -76,8 +76,10 @@ def _check_follows(last: Batch | None, batch: Batch) -> None:
         require(batch.deployment == last.deployment, "the segment is of another deployment")
         end = (last.sequence + 1, last.records_before + len(last.records), last.hash)
         require(start == end, "the batch does not follow the one before")
-    elif batch.segment == 1:
-        require(start == (0, 0, bytes(HASH_BYTES)), "segment 1 does not start the chain")
+    else:
+        require(
+            (start == (0, 0, bytes(HASH_BYTES))) == (batch.segment == 1), "segment 1, and no other, starts the chain"
+        )
 
 
 def _read_segment(number: int, data: bytes, form: Format, *, is_last: bool) -> Iterator[Batch]:

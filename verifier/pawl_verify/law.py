@@ -11,6 +11,13 @@ from blake3 import blake3
 from .errors import Invalid, require
 
 MAX_MAGNITUDE = 10**15
+UNIQUE_KEYS = [
+    ("accounts", "name"),
+    ("agents", "number"),
+    ("agents", "identity"),
+    ("domains", "name"),
+    ("domains", "id"),
+]
 
 
 @dataclass(frozen=True)
@@ -83,6 +90,14 @@ def check_may_follow(earlier: Law, law: Law) -> None:
 def _law(file: bytes, law: Any) -> Law:  # noqa: ANN401 (JSON)
     domains = [_domain(domain) for domain in law["domains"]]
     accounts = [_allowance(account) for account in law["accounts"]]
+    closings = [
+        Closing(_domain_id(closing["by"]), _domain_id(closing["closes"]), _limit(closing["until"]))
+        for closing in law["closings"]
+    ]
+    pairs = [(closing.by, closing.closes) for closing in closings]
+    require(pairs == sorted(set(pairs)), "the law's closings are repeated or out of order")
+    for table, key in UNIQUE_KEYS:
+        require(len({json.dumps(row[key]) for row in law[table]}) == len(law[table]), f"two {table} share a {key}")
     grants = {}
     for agent in law["agents"]:
         require(_number(agent["number"]) < len(accounts), "an agent of the law has no account")
@@ -95,10 +110,7 @@ def _law(file: bytes, law: Any) -> Law:  # noqa: ANN401 (JSON)
         accounts=accounts,
         grants=grants,
         domain_ids={name: _domain_id(text) for name, text in law["domain_ids"].items()},
-        closings=[
-            Closing(_domain_id(closing["by"]), _domain_id(closing["closes"]), _limit(closing["until"]))
-            for closing in law["closings"]
-        ],
+        closings=closings,
     )
 
 
@@ -125,7 +137,7 @@ def _domain(domain: dict[str, Any]) -> Domain:
 
 
 def _domain_id(text: str) -> int:
-    require(re.fullmatch("0x[0-9a-fA-F]{16}", text) and int(text, 16), f"{text!r} is no domain id")
+    require(re.fullmatch("0x[0-9a-f]{16}", text) and int(text, 16), f"{text!r} is no domain id")
     return int(text, 16)
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from .accounts import Account, Accounts, restore_use
+from .accounts import Account, Accounts, apply_new_law, restore_use
 from .errors import Invalid, at, require
 from .journal import LEDGER, Batch, list_segments, read_chain
 from .log import Replay
@@ -21,6 +21,17 @@ def compare_with_ledger(log: Replay, folder: Path) -> None:
             books.engagement == log.engagement,
             f"the ledger ends at engagement {books.engagement} and the log at {log.engagement}",
         )
+        require(books.ends_clean or not log.ends_clean, "the log ends clean and the ledger does not")
+        require(books.law_serial <= log.law.serial, "the ledger's law is later than the log's")
+        require(len(books.accounts) <= len(log.law.accounts), "the ledger has an account that the law lacks")
+        if books.law_serial < log.law.serial:
+            apply_new_law(books.accounts, log.law)
+        for agent, account in books.accounts.items():
+            allowance = log.law.accounts[agent]
+            require(
+                (account.term, account.reopened) == (allowance.term, allowance.reopened),
+                "an account is not in the law's term",
+            )
         require(_spending(books.accounts) == _spending(log.accounts), "the ledger's accounts are not the log's")
 
 
@@ -37,10 +48,13 @@ def _spending(accounts: Accounts) -> Accounts:
 class _Books:
     engagement: int = 0
     law_serial: int = 0
+    ends_clean: bool = False
     accounts: Accounts = field(default_factory=dict)
 
     def take(self, batch: Batch) -> None:
         records = [decode(raw) for raw in batch.records]
+        if records:
+            self.ends_clean = isinstance(records[-1], Clean)
         if batch.is_opening:
             self._take_opening(records)
         else:
@@ -53,6 +67,10 @@ class _Books:
                 self.engagement, self.law_serial = engagement, law_serial
             case _:
                 raise Invalid("the opening does not begin with an Opening")
+        if self.ends_clean:
+            rest.pop()
+        while rest and isinstance(rest[-1], RecentDebit):
+            rest.pop()
         for record in rest:
             match record:
                 case LedgerAccount(agent, term, reopened, _, _, units, actions):
@@ -60,10 +78,8 @@ class _Books:
                     self.accounts[agent] = Account(term, reopened, units, actions)
                 case DomainUse():
                     restore_use(self.accounts, record)
-                case RecentDebit() | Clean():
-                    pass
                 case _:
-                    raise Invalid(f"a {type(record).__name__} may not stand in an opening")
+                    raise Invalid(f"a {type(record).__name__} may not stand here in an opening")
 
     def _take_record(self, record: Record) -> None:
         match record:

@@ -27,6 +27,10 @@ from .records import (
 )
 from .snapshot import read_snapshot
 
+IN_FLIGHT_MAX = 8192
+ONLY_IN_A_RUN = (LoggedFrame, LoggedOutcome, Retry, Mismatch, Clean)
+ENDS_A_RUN = (Clean, Mismatch, SetAside, Debit, LedgerRebuilt)
+
 
 @dataclass
 class Counts:
@@ -72,6 +76,7 @@ class Replay:
         self.engagement = snapshot.engagement
         self.ends_clean = opening.segment == 1
         self.counts = Counts()
+        self._is_running = opening.segment > 1
         self._retries = snapshot.retries
         self._last_archived = snapshot.engagement
         self._awaiting_outcome: set[int] = set()
@@ -79,6 +84,7 @@ class Replay:
         self._count(opening)
 
     def take(self, batch: Batch) -> None:
+        require(not (batch.is_opening and self.counts.unsigned_records), "the segment before ends with no Checkpoint")
         self._count(batch)
         if batch.is_opening:
             self._take_opening(batch)
@@ -96,6 +102,7 @@ class Replay:
     def _take_opening(self, batch: Batch) -> None:
         snapshot = read_snapshot(batch)
         check_may_follow(self.law, snapshot.law)
+        self._is_running &= snapshot.law.file == self.law.file
         self.law = snapshot.law
         apply_new_law(self.accounts, self.law)
         require(snapshot.accounts == self.accounts, "the snapshot's accounts are not those so far")
@@ -105,6 +112,10 @@ class Replay:
         self.ends_clean = False
 
     def _take_record(self, record: Record, batch: Batch) -> None:
+        require(
+            self._is_running or not isinstance(record, ONLY_IN_A_RUN), f"a {type(record).__name__} is outside a run"
+        )
+        self._is_running &= not isinstance(record, ENDS_A_RUN)
         match record:
             case Checkpoint(signature):
                 self._take_checkpoint(signature, batch)
@@ -114,8 +125,10 @@ class Replay:
                 account = debit(self.accounts, self.law, record.agent, record.domain_id, record.magnitude)
                 require(record.term == account.term, "the frame's term is not its account's")
                 self._awaiting_outcome.add(record.engagement)
+                require(len(self._awaiting_outcome) <= IN_FLIGHT_MAX, "too many frames await an outcome")
                 self.counts.frames += 1
             case Debit() if record.KIND == Debit.KIND:
+                require(not self.ends_clean, "a forfeit follows an orderly stop")
                 self._engage(record.engagement)
                 account = debit(self.accounts, self.law, record.agent, record.domain_id, record.magnitude)
                 account.forfeited_units += record.magnitude
@@ -126,7 +139,10 @@ class Replay:
                 self._retries += 1
             case Mismatch():
                 self.counts.mismatches += 1
-            case Started() | Clean() | SetAside() | LedgerRebuilt():
+            case Started():
+                self._is_running, self._last_archived = True, 0
+                self._awaiting_outcome.clear()
+            case Clean() | SetAside() | LedgerRebuilt():
                 pass
             case _:
                 raise Invalid(f"a {type(record).__name__} may not stand here")

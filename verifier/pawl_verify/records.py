@@ -14,15 +14,15 @@ CLAIM = "QQ32sII"
 class Record:
     KIND: ClassVar[int]
     LAYOUT: ClassVar[Struct] = Struct("")
-    #: Whether a last field, `tail`, takes the bytes after `LAYOUT`.
-    HAS_TAIL: ClassVar[bool] = False
+    #: The most bytes that may follow `LAYOUT`, in a last field named `tail`.
+    TAIL_MAX: ClassVar[int] = 0
 
     def check(self) -> None:
         """Fails if a field holds what it may not."""
 
     def encode(self) -> bytes:
         values = astuple(self)
-        return self.LAYOUT.pack(*values[:-1]) + bytes(values[-1]) if self.HAS_TAIL else self.LAYOUT.pack(*values)
+        return self.LAYOUT.pack(*values[:-1]) + bytes(values[-1]) if self.TAIL_MAX else self.LAYOUT.pack(*values)
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class RecentDebit(Debit):
 
 @dataclass(frozen=True)
 class LoggedLaw(Record):
-    KIND, HAS_TAIL = 120, True
+    KIND, TAIL_MAX = 120, 256 << 20
     tail: bytes
 
 
@@ -102,7 +102,7 @@ class LoggedAccount(Record):
 
 @dataclass(frozen=True)
 class LoggedFrame(Record):
-    KIND, LAYOUT, HAS_TAIL = 122, Struct("<QQQ16s32sIIII"), True
+    KIND, LAYOUT, TAIL_MAX = 122, Struct("<QQQ16s32sIIII"), 66_688
     engagement: int
     domain_id: int
     magnitude: int
@@ -148,7 +148,7 @@ class SetAside(Record):
 
 @dataclass(frozen=True)
 class Mismatch(Record):
-    KIND, LAYOUT, HAS_TAIL = 126, Struct("<32sQ56s"), True
+    KIND, LAYOUT, TAIL_MAX = 126, Struct("<32sQ56s"), 1024
     frame: bytes
     engagement: int
     claim: bytes
@@ -202,9 +202,9 @@ def decode(raw: RawRecord) -> Record:
     if record_type is None:
         raise Invalid(f"kind {raw.kind} is unknown")
     size = record_type.LAYOUT.size
-    fits = len(raw.body) >= size if record_type.HAS_TAIL else len(raw.body) == size
+    fits = size <= len(raw.body) <= size + record_type.TAIL_MAX
     require(fits, f"{len(raw.body)} bytes is the wrong size for a {record_type.__name__}")
-    tail = [raw.body[size:]] if record_type.HAS_TAIL else []
+    tail = [raw.body[size:]] if record_type.TAIL_MAX else []
     record = record_type(*record_type.LAYOUT.unpack_from(raw.body), *tail)
     record.check()
     return record

@@ -50,6 +50,8 @@ def _read_accounts(records: list[Record], law: Law) -> Accounts:
             case LoggedAccount(agent, term, reopened, units, actions, forfeited_units):
                 require(agent > next(reversed(accounts), -1), "the accounts are out of order")
                 require(agent < len(law.accounts), f"the law has no account {agent}")
+                allowance = law.accounts[agent]
+                require((term, reopened) == (allowance.term, allowance.reopened), "an account is not in the law's term")
                 accounts[agent] = Account(term, reopened, units, actions, forfeited_units)
             case DomainUse():
                 restore_use(accounts, record)

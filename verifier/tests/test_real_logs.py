@@ -25,7 +25,9 @@ def test_a_log_with_a_forfeit_amendments_and_renewals_is_valid(homes: Homes) -> 
 def test_the_accounts_are_those_of_pawl_status(homes: Homes) -> None:
     for home in (homes.first, homes.last):
         status = json.loads(subprocess.check_output([PAWL, "--home", home, "status", "--json"]))
-        theirs = {agent["agent"]: (agent["term"], agent["capacity"] - agent["units_left"]) for agent in status["agents"]}
+        theirs = {
+            agent["agent"]: (agent["term"], agent["capacity"] - agent["units_left"]) for agent in status["agents"]
+        }
         ours = {name: (account["term"], account["units"]) for name, account in agreed_verdict(home)["accounts"].items()}
         assert ours | {"idle": (1, 0)} == theirs
 
