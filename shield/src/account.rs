@@ -102,6 +102,10 @@ impl Account {
                 self.uses = old.uses.into_iter().map(|(id, used)| (id, DomainUse { units: 0, ..used })).collect();
             }
         }
+        // A sealed account may have units left, and the signal gives those as a share of the law's capacity.
+        if let State::Sealed(shield) = &mut self.state {
+            shield.lower_to(&capacity(terms));
+        }
         self.state.change(|shield| shield.lower_to(&capacity(terms)));
         self.used = self.uses.keys().filter_map(|&id| law.domain(id)).map(|(position, _)| position).collect();
     }

@@ -134,6 +134,10 @@ impl<State> Shield<State> {
     pub fn budget(&self) -> &Budget {
         &self.budget
     }
+
+    pub(crate) fn lower_to(&mut self, capacity: &Capacity) {
+        self.budget.capacity.lower_to(capacity);
+    }
 }
 
 impl Shield<Active> {
@@ -148,10 +152,6 @@ impl Shield<Active> {
         }
         self.budget.progression.advance(claim.magnitude);
         Ok(Engagement { claim: *claim, units_left: self.budget.units_left() })
-    }
-
-    pub(crate) fn lower_to(&mut self, capacity: &Capacity) {
-        self.budget.capacity.lower_to(capacity);
     }
 
     /// Ends the account for good.

@@ -142,6 +142,13 @@ fn a_law_cannot_raise_capacity_within_a_term_even_if_it_says_so() {
 }
 
 #[test]
+fn a_lower_capacity_also_binds_an_account_that_is_out_of_actions() {
+    let spent = books(&testing::law(SOURCE), &[claim(2, 1); 12]);
+    let lowered = restarted(&spent, &testing::law(&SOURCE.replace("40", "20")));
+    assert_eq!(lowered.account(0).unwrap().budget().units_left(), 8);
+}
+
+#[test]
 fn closings_outlive_their_line_and_the_term_unless_reopened() {
     let first = testing::law(SOURCE);
     let spent = books(&first, &[claim(1, 5), claim(3, 9)]);
