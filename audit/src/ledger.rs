@@ -4,7 +4,7 @@ use crate::Error;
 use crate::reader::{Ending, JournalReader};
 use pawl_abi::disk::{Debit, DomainUse, LedgerEntry, LoggedAccount, Opening};
 use pawl_abi::{End, reconcile};
-use pawl_law::{History, Law, Tally};
+use pawl_law::{AgentTally, History, Law, Tally};
 use pawl_stage::journal::LEDGER;
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -26,8 +26,11 @@ impl Ledger {
     pub fn read(folder: &Path) -> Result<(Self, Ending), Error> {
         let mut ledger = Self::default();
         let ending = JournalReader::latest(folder, &LEDGER, 1)?.read(|located| {
+            let mut previous = None;
             located.records().try_for_each(|record| {
-                let fits = LedgerEntry::decode(record.item).and_then(|entry| ledger.replay(entry));
+                let entry = LedgerEntry::decode(record.item);
+                let fits = entry.filter(|&entry| may_stand(entry, previous.replace(entry), located.opens_segment));
+                let fits = fits.and_then(|entry| ledger.replay(entry));
                 fits.ok_or_else(|| record.fault("it does not fit the records before it"))
             })?;
             ledger.deployment = *located.deployment;
@@ -42,6 +45,7 @@ impl Ledger {
             LedgerEntry::Opening(Opening { engagement, law_serial }) => {
                 *self = Self { engagement, law_serial: law_serial.try_into().ok()?, ..Self::default() };
             }
+            LedgerEntry::Account(row) if row.agent != self.accounts.len() as u64 => return None,
             LedgerEntry::Account(row) => {
                 let (agent, term, reopened, units, actions) =
                     (row.agent, row.term, row.reopened, row.units, row.actions);
@@ -49,8 +53,8 @@ impl Ledger {
                     .insert(agent, LoggedAccount { agent, term, reopened, units, actions, forfeited_units: 0 });
             }
             LedgerEntry::DomainUse(used) => {
-                self.accounts.get(&used.agent.into())?;
-                self.uses.insert((used.agent, used.domain_id), used);
+                self.accounts.last_key_value().filter(|&(&last, _)| last == u64::from(used.agent))?;
+                self.uses.insert((used.agent, used.domain_id), used).is_none().then_some(())?;
             }
             LedgerEntry::Recent(debit) => self.debits.push(debit),
             LedgerEntry::Debit(debit) => self.spend(debit)?,
@@ -86,6 +90,9 @@ impl Ledger {
         if self.law_serial > law.serial {
             return Err(format!("the frame log lacks law {}: it is cut short, or an older copy", self.law_serial));
         }
+        if self.accounts.len() > law.accounts.len() {
+            return Err("the ledger has an account that the logged law lacks".into());
+        }
         let unlogged = self.debits.iter().filter(|debit| debit.engagement > log.engagement);
         if unlogged.clone().count() as u64 != self.engagement - log.engagement {
             return Err(
@@ -115,10 +122,26 @@ impl Ledger {
         }
         (0..).zip(&law.accounts).find_map(|(number, terms)| {
             let spending = |tally: &Tally| match tally.agent(number) {
-                Some(agent) => (agent.account.term, agent.account.units, agent.account.actions, agent.uses.clone()),
-                None => (terms.term, 0, 0, BTreeMap::new()),
+                Some(AgentTally { account, uses }) => {
+                    (account.term, account.reopened, account.units, account.actions, uses.clone())
+                }
+                None => (terms.term, terms.reopened, 0, 0, BTreeMap::new()),
             };
             (spending(&own) != spending(logged)).then_some(number)
         })
+    }
+}
+
+/// Whether `entry` may come after `previous` in its batch.
+fn may_stand(entry: LedgerEntry, previous: Option<LedgerEntry>, in_opening: bool) -> bool {
+    use LedgerEntry::{Account, Clean, Debit, DomainUse, Opening, Recent, Started};
+    match (entry, previous) {
+        (Opening(_), None)
+        | (Account(_) | DomainUse(_), Some(Opening(_) | Account(_) | DomainUse(_)))
+        | (Clean, Some(Opening(_) | Account(_) | DomainUse(_) | Recent(_))) => in_opening,
+        (Recent(debit), Some(Opening(_) | Account(_) | DomainUse(_) | Recent(_))) => debit.claim.denied().is_none(),
+        (Debit(debit), _) => !in_opening && debit.claim.denied().is_none(),
+        (Started(_) | Clean, _) => !in_opening,
+        _ => false,
     }
 }

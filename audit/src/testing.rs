@@ -192,17 +192,27 @@ impl Forge {
 
     /// Replaces the ledger with one that opens under law `law_serial`, makes `debits`, and ends with `last`.
     pub fn ledger(&mut self, law_serial: u64, debits: &[(u64, u64)], last: &[u8]) -> &mut Self {
-        let mut records = encode(&Opening { engagement: 0, law_serial });
         let account =
             LedgerAccount { agent: 0, term: 1, reopened: 1, units_limit: 10, actions_limit: 4, units: 0, actions: 0 };
-        put(&mut records, &account, &[]);
+        let (opening, mut records) =
+            ([encode(&Opening { engagement: 0, law_serial }), encode(&account)].concat(), Vec::new());
         for (&(domain_id, magnitude), engagement) in debits.iter().zip(1..) {
             put(&mut records, &Debit { engagement, claim: claim(domain_id, magnitude) }, &[]);
         }
         records.extend(last);
+        self.ledger_of(&opening, &records)
+    }
+
+    /// Replaces the ledger with one that has this opening, and then any `records`.
+    pub fn ledger_of(&mut self, opening: &[u8], records: &[u8]) -> &mut Self {
         let _ = fs::remove_dir_all(self.home.ledger());
         fs::create_dir(self.home.ledger()).unwrap();
-        Store::ledger(&self.home, self.law()).create(0, &records).unwrap();
+        let store = Store::ledger(&self.home, self.law());
+        store.create(0, opening).unwrap();
+        if !records.is_empty() {
+            let (mut ledger, _) = store.recover(|_| Ok(())).unwrap().resume().unwrap();
+            ledger.append(0, records).and_then(|()| ledger.trim()).unwrap();
+        }
         self
     }
 }

@@ -11,6 +11,7 @@ from blake3 import blake3
 from .errors import Invalid, require
 
 MAX_MAGNITUDE = 10**15
+REQUEST_KIB_MAX = 16_384
 UNIQUE_KEYS = [
     ("accounts", "name"),
     ("agents", "number"),
@@ -130,7 +131,8 @@ def _domain(domain: dict[str, Any]) -> Domain:
     if kind == "frame":
         greatest = min(greatest, _limit(settings["max_magnitude"]))
     elif kind == "files":
-        least = max(least, _number(settings["cost"]) + _number(settings["cost_per_kib"]))
+        cost, cost_per_kib = _number(settings["cost"]), _number(settings["cost_per_kib"])
+        least, greatest = max(least, cost + cost_per_kib), min(greatest, cost + REQUEST_KIB_MAX * cost_per_kib)
     else:
         raise Invalid(f"the law has a domain of the unknown kind {kind!r}")
     return Domain(_domain_id(domain["id"]), _limit(domain["capacity"]), least, greatest)

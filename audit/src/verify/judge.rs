@@ -7,9 +7,9 @@ use crate::Error;
 use crate::reader::{Located, Record};
 use ed25519_dalek::VerifyingKey;
 use pawl_abi::Frame;
-use pawl_abi::disk::{Checkpoint, Clean, Debit, Gap, LogEntry};
+use pawl_abi::disk::{Checkpoint, Clean, Debit, Gap, LogEntry, LoggedAccount};
 use pawl_abi::item::{items, put};
-use pawl_law::History;
+use pawl_law::{History, Law};
 use serde::Serialize;
 
 /// What a frame log holds.
@@ -106,6 +106,9 @@ impl Judge {
             put(&mut snapshot, &Clean {}, &[]);
         }
         check_snapshot(located, &snapshot)?;
+        if !self.history.tally.agents().all(|agent| is_in_term(&agent.account, law)) {
+            return Err(located.fault("the snapshot has an account that is not the law's, or not in its term"));
+        }
 
         if earlier_law.is_none_or(|earlier| earlier.digest() != law.digest()) {
             self.findings.laws += 1;
@@ -131,7 +134,11 @@ impl Judge {
             | LogEntry::Gap(_) => {
                 return Err("part of a snapshot stands outside the batch that opens a segment".into());
             }
-            LogEntry::Frame(..) | LogEntry::Outcome(..) | LogEntry::Mismatch(..) | LogEntry::Clean
+            LogEntry::Frame(..)
+            | LogEntry::Outcome(..)
+            | LogEntry::Retry(_)
+            | LogEntry::Mismatch(..)
+            | LogEntry::Clean
                 if !self.is_serving =>
             {
                 return Err("only a running pipeline writes this record, and no start was logged".into());
@@ -198,6 +205,11 @@ impl Judge {
         (self.latest_signature, self.unsigned_records) = (Some(signed), 0);
         Ok(())
     }
+}
+
+fn is_in_term(account: &LoggedAccount, law: &Law) -> bool {
+    let terms = account.agent.try_into().ok().and_then(|agent| law.account(agent));
+    terms.is_some_and(|terms| (terms.term, terms.reopened) == (account.term, account.reopened))
 }
 
 fn check_snapshot(located: &Located<'_>, expected: &[u8]) -> Result<(), Error> {

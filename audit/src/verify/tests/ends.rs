@@ -2,7 +2,7 @@
 
 use super::*;
 use pawl_abi::bounds::IN_FLIGHT_MAX;
-use pawl_abi::disk::{Clean, Started};
+use pawl_abi::disk::{Clean, LedgerAccount, Opening, Started};
 use pawl_abi::item::encode;
 use pawl_stage::journal::{LEDGER, Segment};
 use std::fs;
@@ -97,4 +97,21 @@ fn a_checkpoint_file_is_checked_and_replaces_only_a_file() {
         assert!(KeptCheckpoint::load(&path).unwrap_err().why.contains(words));
     }
     assert!(kept.save(&forge.home.frames()).unwrap_err().why.contains("not a regular file"));
+}
+
+#[test]
+fn a_ledger_holds_the_laws_accounts_once_each_in_its_opening() {
+    let mut forge = Forge::new(LAW);
+    let opening =
+        |accounts: &[Vec<u8>]| [encode(&Opening { engagement: 0, law_serial: 1 }), accounts.concat()].concat();
+    let account = |agent, reopened| {
+        encode(&LedgerAccount { agent, term: 1, reopened, units_limit: 10, actions_limit: 4, units: 0, actions: 0 })
+    };
+    let honest = opening(&[account(0, 1)]);
+    assert!(passes(forge.crash().ledger_of(&honest, &[])).ledger_agrees);
+    fails(forge.ledger_of(&honest, &honest), "does not fit");
+    fails(forge.ledger_of(&opening(&[]), &account(0, 1)), "does not fit");
+    fails(forge.ledger_of(&opening(&[account(0, 1), account(0, 1)]), &[]), "does not fit");
+    fails(forge.ledger_of(&opening(&[account(0, 1), account(1, 1)]), &[]), "the logged law lacks");
+    fails(forge.ledger_of(&opening(&[account(0, 2)]), &[]), "differ on the account of a");
 }

@@ -3,9 +3,10 @@
 use super::*;
 use pawl_abi::Reason;
 use pawl_abi::bounds::IN_FLIGHT_MAX;
-use pawl_abi::disk::{Checkpoint, Clean, LoggedAccount, LoggedFrame, Mismatch, SetAside};
+use pawl_abi::disk::{Checkpoint, Clean, LoggedAccount, LoggedFrame, Mismatch, Retry, SetAside};
 use pawl_abi::item::encode;
 use pawl_abi::wire::{Begin, Claim};
+use zerocopy::FromZeros;
 
 /// The last record is the first bad one, however well the log goes on.
 #[track_caller]
@@ -145,4 +146,21 @@ fn a_snapshot_forgets_nothing() {
 
     let without_use = opening_after(5).len() - 32;
     fails(Forge::new(LAW).act(PAY, 5).sign().open_segment(&opening_after(5)[..without_use]).stop(), "snapshot is not");
+}
+
+#[test]
+fn a_snapshot_that_is_taken_on_trust_must_still_be_of_its_law() {
+    for (agent, reopened) in [(0, 2), (1, 1), (1 << 32, 1)] {
+        let mut forge = Forge::new(LAW);
+        let account = LoggedAccount { agent, term: 1, reopened, units: 1, actions: 1, forfeited_units: 0 };
+        let opening = [forge.history.opening(forge.law()), encode(&account)].concat();
+        std::fs::remove_file(forge.sign().open_segment(&opening).stop().segment(1)).unwrap();
+        fails(&forge, "not the law's, or not in its term");
+    }
+}
+
+#[test]
+fn a_retry_stands_only_within_a_run() {
+    let mut forge = Forge::new(LAW);
+    last_is_bad(forge.record(Clean {}).record(Retry::new_zeroed()), "only a running pipeline");
 }
