@@ -1,4 +1,4 @@
-.PHONY: build demo test test-full lint advisories bench
+.PHONY: build demo test test-full lint advisories bench fuzz
 
 # The six programs, in target/release.
 build:
@@ -11,7 +11,8 @@ demo:
 test:
 	cargo test --workspace --locked
 
-# What `test` leaves out: curl, strace, other users and an old kernel. It needs root or sudo, and installs its tools.
+# What `test` leaves out: curl, strace, other users, an old kernel, the second verifier and a little fuzzing.
+# It needs root or sudo, and installs its tools.
 # For one test: make test-full ARGS=sync-order
 test-full:
 	@scripts/test-full.sh $(ARGS)
@@ -26,3 +27,7 @@ advisories:
 # For the options: make bench ARGS=--help
 bench:
 	@scripts/bench.sh $(ARGS)
+
+# Ten minutes for each target. For less: make fuzz ARGS="30 law log"
+fuzz:
+	@scripts/fuzz.sh $(ARGS)

@@ -1,11 +1,11 @@
 #!/bin/sh
 # The tests that need outside programs, which it installs, or root, which it gets by sudo.
-# Usage: test-full.sh [TEST...], where a test is a script in full/, without its ending.
+# Usage: test-full.sh [TEST...], where a test is `verifier`, `fuzz`, or a script in full/ without its ending.
 set -eu
 cd "$(dirname "$0")/.."
 . scripts/lib.sh
 
-[ $# -gt 0 ] || set -- install sync-order other-user ordinary-user old-kernel
+[ $# -gt 0 ] || set -- install sync-order other-user ordinary-user old-kernel verifier fuzz
 
 # This builds the six programs too, in the folder above the tests' own.
 built=$(cargo test --workspace --locked --test pipeline --no-run --message-format json-render-diagnostics)
@@ -20,6 +20,8 @@ run() {
     other-user) apt_install setpriv:util-linux && as_root "$script" "$programs" ;;
     ordinary-user) apt_install setpriv:util-linux && as_root "$script" "$programs" "$pipeline_tests" ;;
     old-kernel) apt_install qemu-system-x86_64:qemu-system-x86 busybox:busybox && "$script" "$programs" "$pipeline_tests" ;;
+    verifier) scripts/verifier.sh test ;;
+    fuzz) apt_install c++:g++ && scripts/fuzz.sh 5 ;;
     *) fail "there is no test named $1" ;;
     esac
 }

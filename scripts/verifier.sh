@@ -10,13 +10,14 @@ caller=$PWD
 cd "$(dirname "$0")/.."
 . scripts/lib.sh
 
-has python3 || fail "python3 (3.11 or later) is needed"
 source=$PWD/verifier
 environment=$PWD/target/verifier/venv
 python=$environment/bin/python
 export PYTHONDONTWRITEBYTECODE=1
 
 if ! cmp -s "$source/requirements.txt" "$environment/requirements.txt"; then
+    python3 -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' ||
+        fail "Python 3.11 or later is needed, with venv: apt-get install python3-venv"
     python3 -m venv --clear "$environment"
     "$python" -m pip install --quiet --disable-pip-version-check --requirement "$source/requirements.txt" >&2
     cp "$source/requirements.txt" "$environment/"
