@@ -1,4 +1,4 @@
-.PHONY: build demo test test-full lint advisories bench fuzz
+.PHONY: build demo test test-full lint advisories bench fuzz simulate mutants
 
 # The six programs, in target/release.
 build:
@@ -16,6 +16,16 @@ test:
 # For one test: make test-full ARGS=sync-order
 test-full:
 	@scripts/test-full.sh $(ARGS)
+
+# 100,000 seeds, then bugs planted on purpose. For other seeds: make simulate SEEDS=17..18
+SEEDS ?= 0..100000
+simulate:
+	PAWL_SEEDS=$(SEEDS) cargo test --release --locked -p pawl --test simulator -- --nocapture
+	@scripts/planted-bugs.sh
+
+# The files that it mutates are in .cargo/mutants.toml.
+mutants:
+	cargo mutants --output target $(ARGS)
 
 lint:
 	@scripts/lint.sh

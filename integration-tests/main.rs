@@ -15,5 +15,6 @@ mod layout;
 mod lifecycle;
 mod recovery;
 mod refusals;
+mod repair;
 mod retries;
 mod subverted;

@@ -9,7 +9,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// A deployment that has spent 3, been backed up to `backup/`, spent 4 more, and then been stopped or killed.
-fn spent_seven(is_killed: bool) -> Deployment {
+pub fn spent_seven(is_killed: bool) -> Deployment {
     let deployment = Deployment::new(LAW);
     let up = deployment.up();
     (0..3).for_each(|_| assert!(deployment.client().may(&pay(1))));
@@ -24,16 +24,16 @@ fn spent_seven(is_killed: bool) -> Deployment {
     deployment
 }
 
-fn ledger_file(deployment: &Deployment) -> PathBuf {
+pub fn ledger_file(deployment: &Deployment) -> PathBuf {
     deployment.home.ledger().join("0000000001.ledger")
 }
 
-fn log_file(deployment: &Deployment) -> PathBuf {
+pub fn log_file(deployment: &Deployment) -> PathBuf {
     deployment.home.frames().join("0000000001.log")
 }
 
 /// Changes a file's bytes, given how many of them come before the zeros at its end.
-fn change(path: &Path, change: impl FnOnce(&mut Vec<u8>, usize)) {
+pub fn change(path: &Path, change: impl FnOnce(&mut Vec<u8>, usize)) {
     let mut bytes = fs::read(path).unwrap();
     let used = bytes.iter().rposition(|&byte| byte != 0).unwrap() + 1;
     change(&mut bytes, used);
@@ -109,7 +109,7 @@ fn an_unfinished_last_batch_is_set_aside_and_reported() {
 }
 
 /// Kills the pipeline once `request` is debited and before it can be logged. The agent hears nothing.
-fn crash_in_flight(deployment: &Deployment, request: &serde_json::Value) {
+pub fn crash_in_flight(deployment: &Deployment, request: &serde_json::Value) {
     let (up, before) = (deployment.up(), deployment.debits());
     up.signal(Stage::Membrane, Signal::SIGSTOP);
     let mut client = deployment.client();

@@ -2,7 +2,7 @@
 
 use crate::retries;
 use ed25519_dalek::{Signer, SigningKey};
-use pawl_abi::disk::{Checkpoint, Clean, LogEntry, LoggedLaw, Started, checkpoint_message};
+use pawl_abi::disk::{Checkpoint, Clean, Gap, LogEntry, LoggedLaw, Started, checkpoint_message};
 use pawl_abi::item::{Item, encode, items};
 use pawl_abi::stamp::Key;
 use pawl_law::{History, Law};
@@ -21,6 +21,19 @@ pub fn deployment(actuator_key: &Key) -> [u8; 32] {
 /// Writes the frame log of a new deployment, in a folder that holds none.
 pub fn create_frame_log(log: &Store, law: &Law, now_us: u64) -> std::io::Result<()> {
     log.create(now_us, &[History::default().opening(law), encode(&Clean {})].concat())
+}
+
+/// Writes a frame log that takes up `history` after a gap, in a folder that holds none.
+pub fn restart_frame_log(log: &Store, law: &Law, history: &History, gap: Gap, now_us: u64) -> std::io::Result<()> {
+    log.create(now_us, &[history.opening(law), encode(&gap), encode(&Clean {})].concat())
+}
+
+/// Adds `records` to the log of a stopped pipeline, and signs it.
+pub fn append_to_frame_log(log: Store, setting: &Setting, records: &[u8], now_us: u64) -> Result<(), Fault> {
+    let (recovered, history, _) = recover(log, setting)?;
+    let mut log = FrameLog::resume(setting, recovered, history, records, now_us)?;
+    log.checkpoint(now_us)?;
+    log.journal.trim()
 }
 
 /// The last law that ran, if the frame log is there and readable.
@@ -69,6 +82,20 @@ pub(crate) struct FrameLog<'a> {
 }
 
 impl<'a> FrameLog<'a> {
+    /// Goes on writing: first the note of anything that a crash left, then `records`.
+    fn resume(
+        setting: &'a Setting,
+        recovered: Recovered,
+        history: History,
+        records: &[u8],
+        now_us: u64,
+    ) -> Result<Self, Fault> {
+        let (journal, set_aside) = recovered.resume()?;
+        let mut log = Self { law: &setting.law, journal, history, signer: signing_key(&setting.key), is_signed: false };
+        log.append(now_us, &[set_aside.as_ref().map(encode).unwrap_or_default().as_slice(), records].concat())?;
+        Ok(log)
+    }
+
     /// Records a start: what a crash left, under the law that it happened under, then any new law.
     pub fn start(
         setting: &'a Setting,
@@ -78,9 +105,7 @@ impl<'a> FrameLog<'a> {
         started: Started,
         now_us: u64,
     ) -> Result<Self, Fault> {
-        let (journal, set_aside) = recovered.resume()?;
-        let mut log = Self { law: &setting.law, journal, history, signer: signing_key(&setting.key), is_signed: false };
-        log.append(now_us, &[set_aside.as_ref().map(encode).unwrap_or_default().as_slice(), forfeits].concat())?;
+        let mut log = Self::resume(setting, recovered, history, forfeits, now_us)?;
         if log.history.law.as_ref().is_none_or(|logged| logged.digest() != log.law.digest()) {
             log.roll(now_us)?;
         }

@@ -14,6 +14,6 @@ mod world;
 
 pub use core::{Job, Receipt};
 pub use effect::Performed;
-pub use frame_log::{create_frame_log, deployment, logged_law};
+pub use frame_log::{append_to_frame_log, create_frame_log, deployment, logged_law, restart_frame_log};
 pub use machine::Machine;
 pub use shell::{policy, serve};

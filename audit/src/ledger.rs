@@ -12,8 +12,8 @@ use std::path::Path;
 /// The ledger, as of its last segment.
 #[derive(Default)]
 pub(crate) struct Ledger {
-    deployment: [u8; 32],
-    law_serial: u32,
+    pub deployment: [u8; 32],
+    pub law_serial: u32,
     pub engagement: u64,
     accounts: BTreeMap<u64, LoggedAccount>,
     uses: BTreeMap<(u32, u64), DomainUse>,
@@ -87,7 +87,7 @@ impl Ledger {
         if !is_running || self.engagement < log.engagement {
             reconcile(End::new(self.engagement, self.is_clean), log.end()).map_err(|why| why.to_string())?;
         }
-        if self.law_serial > law.serial {
+        if self.is_under_a_later_law_than(log) {
             return Err(format!("the frame log lacks law {}: it is cut short, or an older copy", self.law_serial));
         }
         if self.accounts.len() > law.accounts.len() {
@@ -112,10 +112,20 @@ impl Ledger {
         }
     }
 
+    pub fn is_under_a_later_law_than(&self, log: &History) -> bool {
+        log.law.as_ref().is_some_and(|law| self.law_serial > law.serial)
+    }
+
+    /// Its accounts, in the frame log's form.
+    pub fn tally(&self) -> Tally {
+        let mut tally = Tally::default();
+        self.accounts.values().for_each(|&account| tally.restore_account(account));
+        self.uses.values().try_for_each(|&used| tally.restore_use(used));
+        tally
+    }
+
     fn first_to_differ(&self, logged: &Tally, law: &Law) -> Option<u32> {
-        let mut own = Tally::default();
-        self.accounts.values().for_each(|&account| own.restore_account(account));
-        self.uses.values().try_for_each(|&used| own.restore_use(used));
+        let mut own = self.tally();
         // A start records a new law in the frame log first, and may have got no further.
         if self.law_serial < law.serial {
             own.adopt(law);

@@ -8,6 +8,7 @@ mod ledger;
 pub mod log;
 mod reader;
 pub mod refusals;
+pub mod salvage;
 mod standing;
 pub mod status;
 #[cfg(test)]

@@ -5,6 +5,7 @@
 mod audit;
 mod call;
 mod init;
+mod repair;
 mod seal;
 mod up;
 
@@ -77,6 +78,18 @@ enum Command {
         #[arg(long)]
         reopen: bool,
     },
+    /// Rebuild a lost or damaged ledger from the frame log, or begin a new frame log from the ledger
+    ///
+    /// The pipeline must be stopped, and one of the two must be whole. Nothing that was spent comes back, and what is
+    /// replaced is kept under evidence/ in the home.
+    #[command(after_help = "Examples:
+  pawl repair --dry-run  Say what is wrong, and what would be done
+  pawl repair")]
+    Repair {
+        /// Change nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
     Call(call::Arguments),
     #[command(flatten)]
     Audit(audit::Command),
@@ -112,6 +125,7 @@ fn run(Cli { home, json, command }: Cli) -> Result<ExitCode> {
             let renewals: Vec<_> = agents.into_iter().map(|agent| Renewal { agent, reopen }).collect();
             seal::run(&home()?, &renewals, json)?;
         }
+        Command::Repair { dry_run } => repair::run(&home()?, dry_run, json)?,
         Command::Up => return up::run(&home()?),
         Command::Call(arguments) => return call::run(arguments, home(), json),
         Command::Audit(command) => return audit::run(command, &home()?, json),

@@ -23,7 +23,8 @@ pub fn serve(home: &Home, setting: Setting) -> Result<(), Fault> {
 
 fn work(_: &Confined, mut machine: Machine, mut shield: Link, mut membrane: Link) -> Result<(), Fault> {
     while !shield.inbox.is_closed() {
-        exchange([&mut membrane, &mut shield])?;
+        // Answers leave first: they are on the way to the disk, and a `Decline` should not trail its refusal.
+        exchange([&mut shield, &mut membrane])?;
         membrane.inbox.take()?;
         while let Some(item) = shield.inbox.take()? {
             machine.take(item, &mut shield.outbox, &mut membrane.outbox)?;

@@ -4,7 +4,7 @@ use crate::budget::{Active, Budget, Capacity, Engagement, Progression, Sealed, S
 use pawl_abi::disk::{DomainUse, LedgerAccount};
 use pawl_abi::wire::{Claim, NO_DOMAIN, Standing};
 use pawl_abi::{DomainSet, Reason};
-use pawl_law::Law;
+use pawl_law::{AgentTally, Law};
 use std::collections::BTreeMap;
 
 #[derive(Debug)]
@@ -61,6 +61,11 @@ impl Account {
     pub(crate) fn open(terms: &pawl_law::Account) -> Self {
         let state = State::new(capacity(terms), Progression::new(0, 0));
         Self { term: terms.term, reopened: terms.reopened, state, uses: BTreeMap::new(), used: DomainSet::default() }
+    }
+
+    pub(crate) fn of(AgentTally { account, uses }: &AgentTally, terms: &pawl_law::Account) -> Self {
+        let state = State::new(capacity(terms), Progression::new(account.units, account.actions));
+        Self { term: account.term, reopened: account.reopened, state, uses: uses.clone(), used: DomainSet::default() }
     }
 
     pub(crate) fn restore(row: &LedgerAccount) -> Self {

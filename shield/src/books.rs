@@ -6,7 +6,7 @@ use pawl_abi::bounds::IN_FLIGHT_MAX;
 use pawl_abi::disk::{Debit, LedgerEntry, Opening, RecentDebit};
 use pawl_abi::item::{Item, put};
 use pawl_abi::wire::Claim;
-use pawl_law::Law;
+use pawl_law::{History, Law};
 use std::collections::VecDeque;
 
 #[derive(Debug, Default)]
@@ -21,6 +21,17 @@ pub(crate) struct Books {
 }
 
 impl Books {
+    /// The books of a frame log that has come as far as `history`, under `law`.
+    pub(crate) fn of(history: &History, law: &Law) -> Self {
+        let spent = |(terms, number)| {
+            history.tally.agent(number).map_or_else(|| Account::open(terms), |spent| Account::of(spent, terms))
+        };
+        let accounts = law.accounts.iter().zip(0..).map(spent).collect();
+        let mut books = Self { accounts, engagement: history.engagement, ..Self::default() };
+        books.adopt(law);
+        books
+    }
+
     /// Takes the ledger's next record.
     pub(crate) fn replay(&mut self, item: Item<'_>) -> Result<(), String> {
         let entry = LedgerEntry::decode(item).ok_or("a record of no known kind")?;

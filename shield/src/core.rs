@@ -13,6 +13,9 @@ use pawl_law::Law;
 use pawl_stage::{Fault, OrFault, Setting};
 use std::collections::VecDeque;
 
+/// The gate may hear of a refusal, and use its place again, before the shield has read the `Decline`.
+const UNANSWERED_MAX: usize = 2 * IN_FLIGHT_MAX;
+
 /// Passes on an agent's balance, with what the ledger says it has left.
 pub(crate) fn balance(books: &Books, balance: Balance, to_composer: &mut Vec<u8>) {
     let units_left = books.account(balance.agent as u32).map_or(0, |account| account.budget().units_left());
@@ -107,7 +110,7 @@ impl<'a> Core<'a> {
     /// Offers `request` now, or once the answers that could change its standing have come.
     pub(crate) fn request(&mut self, request: Request, to_composer: &mut Vec<u8>) -> Result<(), Fault> {
         self.in_flight += 1;
-        if self.in_flight > IN_FLIGHT_MAX {
+        if self.in_flight > UNANSWERED_MAX {
             return Err(Fault::protocol("more records in flight than the bound"));
         }
         let claim = &request.record.claim;

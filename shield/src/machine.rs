@@ -7,14 +7,13 @@ use pawl_abi::disk::{Clean, Started};
 use pawl_abi::item::{encode, put};
 use pawl_abi::stamp::Stamper;
 use pawl_abi::wire::{Begin, Close, Hello};
+use pawl_law::{History, Law};
 use pawl_stage::journal::{Journal, Recovered, Store};
 use pawl_stage::{Fault, Inbox, Setting};
 
-/// Writes the ledger of a new deployment, in a folder that holds none.
-pub fn create_ledger(ledger: &Store, law: &pawl_law::Law, now_us: u64) -> std::io::Result<()> {
-    let mut books = Books::default();
-    books.adopt(law);
-    ledger.create(now_us, &[books.snapshot(), encode(&Clean {})].concat())
+/// Writes a ledger that starts from `history`, in a folder that holds none.
+pub fn create_ledger(ledger: &Store, law: &Law, history: &History, now_us: u64) -> std::io::Result<()> {
+    ledger.create(now_us, &[Books::of(history, law).snapshot(), encode(&Clean {})].concat())
 }
 
 /// Taking part in the `Hello`. The ledger is not touched until the frame log has recorded the start.
@@ -68,8 +67,6 @@ impl<'a> Machine<'a> {
         while let Some(item) = gate.take()? {
             if let (Some(serving), Some(request)) = (&mut self.serving, item.get()) {
                 serving.core.request(request, to_composer)?;
-            } else if let Some(Close {}) = item.get() {
-                self.stop(now_us, to_composer)?;
             } else if let Some(Begin {}) = item.get() {
                 self.begin(now_us)?;
             } else if let (Some(starting), Some(hello)) = (&mut self.starting, item.get::<Hello>()) {
@@ -79,7 +76,21 @@ impl<'a> Machine<'a> {
                 core::balance(&starting.books, balance, to_composer);
             }
         }
+        // A refusal reaches the gate by another road, so its `Close` can get here before the last `Decline`.
+        let is_done = |serving: &mut Serving<'_>| {
+            gate.is_closed() && serving.core.is_idle() && serving.unsynced.records.is_empty()
+        };
+        if let Some(Serving { mut ledger, .. }) = self.serving.take_if(is_done) {
+            ledger.append(now_us, &encode(&Clean {}))?;
+            ledger.trim()?;
+            put(to_composer, &Close {}, &[]);
+        }
         Ok(())
+    }
+
+    /// Whether it has marked the ledger clean and passed on the `Close`.
+    pub fn has_stopped(&self) -> bool {
+        self.starting.is_none() && self.serving.is_none()
     }
 
     /// Puts the debits made so far on disk, with one sync, and then hands them over.
@@ -105,15 +116,6 @@ impl<'a> Machine<'a> {
         ledger.sync()?;
         self.serving =
             Some(Serving { core: Core::new(&self.setting.law, stamper, books), ledger, unsynced: Unsynced::default() });
-        Ok(())
-    }
-
-    fn stop(&mut self, now_us: u64, to_composer: &mut Vec<u8>) -> Result<(), Fault> {
-        let idle = self.serving.take().filter(|serving| serving.core.is_idle() && serving.unsynced.records.is_empty());
-        let mut ledger = idle.ok_or_else(|| Fault::protocol("a Close with requests in flight"))?.ledger;
-        ledger.append(now_us, &encode(&Clean {}))?;
-        ledger.trim()?;
-        put(to_composer, &Close {}, &[]);
         Ok(())
     }
 }

@@ -24,7 +24,7 @@ pub fn serve(home: &Home, setting: Setting) -> Result<(), Fault> {
 }
 
 fn work(_: &Confined, mut machine: Machine<'_>, mut gate: Link, mut composer: Link) -> Result<(), Fault> {
-    while !gate.inbox.is_closed() {
+    while !machine.has_stopped() {
         exchange([&mut composer, &mut gate])?;
         machine.take(now_us(), &mut gate.inbox, &mut composer.inbox, &mut composer.outbox)?;
         // The composer works on the new offers while the disk works on the debits.

@@ -128,6 +128,11 @@ impl Home {
         self.refusals().join("refusals.log")
     }
 
+    /// Where `pawl repair` keeps what it replaces.
+    pub fn evidence(&self) -> PathBuf {
+        self.0.join("evidence")
+    }
+
     /// The folder of the sockets.
     pub fn run(&self) -> PathBuf {
         self.0.join("run")

@@ -15,6 +15,7 @@ use crate::Error;
 use crate::reader::{JournalReader, segments};
 use crate::standing::{Agreement, Replay, establish};
 use judge::Judge;
+use pawl_abi::disk::Gap;
 use pawl_law::History;
 use pawl_stage::journal::FRAME_LOG;
 use serde::Serialize;
@@ -132,6 +133,34 @@ pub fn verify(evidence: Evidence<'_>, mut progress: impl FnMut(u64, u64)) -> Res
         end_vouched: ledger_agrees || checkpoint_record == Some(head.records),
     };
     Ok(Verified { report, reader, checkpoint: KeptCheckpoint::new(deployment, head, judge.latest_signature) })
+}
+
+/// The state of a stopped log that passes, save for what a crash may leave at its end, and how far it passes in any case.
+pub(crate) fn verify_as_far_as_possible(
+    frames: &Path,
+    deployment: &[u8; 32],
+    mut progress: impl FnMut(u64, u64),
+) -> (Result<History, Error>, Gap) {
+    let (mut judge, mut gap) = (Judge::default(), Gap { engagement: 0, batches: 0, hash: [0; 32] });
+    let total = segments(frames, &FRAME_LOG).map_or(0, |segments| segments.len() as u64);
+    let read = JournalReader::whole(frames, &FRAME_LOG).and_then(|mut reader| {
+        reader.read(|located| {
+            if located.deployment != deployment {
+                return Err(located.fault("the frame log belongs to another deployment"));
+            }
+            if located.opens_segment {
+                progress(judge.findings.segments, total);
+            }
+            judge.take(located)?;
+            gap = Gap {
+                engagement: judge.history.engagement,
+                batches: located.batch.header.sequence + 1,
+                hash: located.batch.hash,
+            };
+            Ok(())
+        })
+    });
+    (read.map(|_| judge.history), gap)
 }
 
 /// Only a running pipeline may have debits that the log lacks.

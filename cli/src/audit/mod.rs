@@ -8,6 +8,7 @@ mod verify;
 pub use explain::RefusalLine;
 
 use anyhow::Result;
+use indicatif::{ProgressBar, ProgressStyle};
 use pawl_audit::text::{Escaped, write_json_line};
 use pawl_stage::Home;
 use serde::Serialize;
@@ -33,6 +34,20 @@ pub fn run(command: Command, home: &Home, json: bool) -> Result<ExitCode> {
     }
     out.flush()?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// Runs `work`, which reports how many of a log's segments it has read, with a bar if standard error is a terminal.
+pub fn with_progress<T>(work: impl FnOnce(&dyn Fn(u64, u64)) -> T) -> Result<T> {
+    let bar = ProgressBar::no_length()
+        .with_style(ProgressStyle::with_template("{wide_bar} segment {pos} of {len}, {eta} to go")?);
+    let outcome = work(&|done, total| {
+        if done > 0 {
+            bar.set_length(total);
+            bar.set_position(done);
+        }
+    });
+    bar.finish_and_clear();
+    Ok(outcome)
 }
 
 /// Standard output, on which nothing from a log goes unescaped.

@@ -1,8 +1,7 @@
 //! `pawl verify`.
 
-use super::{Output, counted};
+use super::{Output, counted, with_progress};
 use anyhow::Result;
-use indicatif::{ProgressBar, ProgressStyle};
 use pawl_audit::Error;
 use pawl_audit::verify::{Evidence, GapFound, KeptCheckpoint, Report, verify};
 use pawl_stage::Home;
@@ -40,10 +39,7 @@ struct Verdict<T> {
 }
 
 pub(super) fn run(arguments: &Arguments, home: &Home, out: &mut Output) -> Result<ExitCode> {
-    let bar = ProgressBar::no_length()
-        .with_style(ProgressStyle::with_template("{wide_bar} segment {pos} of {len}, {eta} to go")?);
-    let checked = check(arguments, home, &bar);
-    bar.finish_and_clear();
+    let checked = with_progress(|progress| check(arguments, home, progress))?;
     let report = match checked {
         Ok(report) => report,
         Err(error) if out.is_json => {
@@ -63,7 +59,7 @@ pub(super) fn run(arguments: &Arguments, home: &Home, out: &mut Output) -> Resul
     Ok(ExitCode::SUCCESS)
 }
 
-fn check(arguments: &Arguments, home: &Home, bar: &ProgressBar) -> Result<Report, Error> {
+fn check(arguments: &Arguments, home: &Home, progress: &dyn Fn(u64, u64)) -> Result<Report, Error> {
     let home = arguments.folder.as_ref().map_or(home.clone(), Home::new);
     let (frames, ledger) = match &arguments.folder {
         Some(segments) if !home.frames().exists() => (segments.clone(), None),
@@ -71,12 +67,7 @@ fn check(arguments: &Arguments, home: &Home, bar: &ProgressBar) -> Result<Report
     };
     let kept = arguments.checkpoint.as_deref().map(KeptCheckpoint::load).transpose()?;
     let evidence = Evidence { frames: &frames, ledger: ledger.as_deref(), checkpoint: kept.as_ref() };
-    let verified = verify(evidence, |done, total| {
-        if done > 0 {
-            bar.set_length(total);
-            bar.set_position(done);
-        }
-    })?;
+    let verified = verify(evidence, progress)?;
     if let Some(path) = &arguments.save_checkpoint {
         verified.checkpoint()?.save(path)?;
     }

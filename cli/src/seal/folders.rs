@@ -46,12 +46,16 @@ pub fn create_parts(home: &Home, is_new_deployment: bool) -> Result<()> {
     let journals = [home.ledger(), home.frames()].into_iter().filter(|folder| is_new_deployment || folder.exists());
     journals
         .chain([home.keys(), home.tokens(), home.refusals(), home.retries()])
-        .try_for_each(|folder| create(&folder, PRIVATE))?;
+        .try_for_each(|folder| create_private(&folder))?;
     // The file is the operator's own, and may be a link to one that Pawl cannot change.
     if fs::symlink_metadata(home.law_source())?.is_file() {
         let _ = fs::set_permissions(home.law_source(), Permissions::from_mode(0o600));
     }
     create_run(home)
+}
+
+pub fn create_private(folder: &Path) -> Result<()> {
+    create(folder, PRIVATE)
 }
 
 pub fn create_run(home: &Home) -> Result<()> {

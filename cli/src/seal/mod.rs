@@ -10,7 +10,7 @@ use crate::up;
 use anyhow::{Context, Result, anyhow, bail};
 use machine::Machine;
 use pawl_abi::bounds::LAW_BYTES_MAX;
-use pawl_law::{Amendment, Change, Law, Renewal, Sealed, UnreadableLaw, changes, draft};
+use pawl_law::{Amendment, Change, History, Law, Renewal, Sealed, UnreadableLaw, changes, draft};
 use pawl_stage::disk::{Disk, RealDisk};
 use pawl_stage::journal::Store;
 use pawl_stage::{Home, now_us};
@@ -63,7 +63,8 @@ pub fn seal(home: &Home, renewals: &[Renewal]) -> Result<Report> {
     keys::write_keys(home, &key)?;
     let new_tokens = machine.write_new_tokens()?;
     if previous.is_none() {
-        pawl_shield::create_ledger(&Store::ledger(home, &law), &law, now_us()).context("cannot create the ledger")?;
+        pawl_shield::create_ledger(&Store::ledger(home, &law), &law, &History::default(), now_us())
+            .context("cannot create the ledger")?;
         pawl_actuator::create_frame_log(&Store::frame_log(home, &law), &law, now_us())
             .context("cannot create the frame log")?;
     }

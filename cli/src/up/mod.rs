@@ -67,7 +67,8 @@ pub fn run(home: &Home) -> Result<ExitCode> {
     ended
 }
 
-fn lock(home: &Home) -> Result<File> {
+/// Keeps any other `pawl up` or `pawl repair` away from the home.
+pub fn lock(home: &Home) -> Result<File> {
     let path = home.run().join("up.lock");
     let file = File::options()
         .append(true)

@@ -127,7 +127,7 @@ fn an_accept_cannot_debit_what_is_denied_does_not_fit_or_was_not_offered() {
 fn a_gate_cannot_queue_more_than_the_bound() {
     let law = testing::law(SOURCE);
     let mut bench = Bench::new(&law);
-    (0..IN_FLIGHT_MAX as u64).for_each(|ticket| bench.request(ticket, claim(2, 1)).unwrap());
+    (0..UNANSWERED_MAX as u64).for_each(|ticket| bench.request(ticket, claim(2, 1)).unwrap());
     assert!(bench.request(0, claim(2, 1)).is_err());
 }
 

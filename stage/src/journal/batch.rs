@@ -4,7 +4,7 @@ use pawl_abi::Digest;
 use pawl_abi::item::{Item, PREFIX_BYTES, items};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-pub(super) const MARKER: [u8; 4] = *b"PWLB";
+const MARKER: [u8; 4] = *b"PWLB";
 const HEADER_BYTES: usize = size_of::<BatchHeader>();
 
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
@@ -88,6 +88,18 @@ impl<'a> Batch<'a> {
             records,
         })
     }
+}
+
+/// Every batch in `bytes` whose hash is right, wherever it lies.
+pub(super) fn whole_batches<'a>(bytes: &'a [u8], deployment: &[u8; 32]) -> impl Iterator<Item = Batch<'a>> {
+    // Markers inside a whole batch are an agent's payload, so they are passed over.
+    let mut from = 0;
+    memchr::memmem::find_iter(bytes, &MARKER).filter_map(move |at| {
+        let rest = bytes.get(at..).filter(|_| at >= from)?;
+        let batch = Batch::decode(rest, deployment)?;
+        from = at + Batch::size(rest)?;
+        Some(batch)
+    })
 }
 
 /// Appends to `out` the batch that follows `head`, and gives the new head.

@@ -5,6 +5,7 @@
 mod batch;
 mod reader;
 mod recovery;
+mod salvage;
 #[cfg(test)]
 mod tests;
 mod writer;

@@ -1,7 +1,7 @@
 //! Reading segments, whether or not they are being written.
 
 use super::Format;
-use super::batch::{Batch, BatchHeader, Head, MARKER, SegmentHeader};
+use super::batch::{Batch, BatchHeader, Head, SegmentHeader, whole_batches};
 use crate::disk::{Disk, DiskFile, RealDisk};
 use std::fs::File;
 use std::io;
@@ -161,11 +161,7 @@ fn read_more(file: &dyn DiskFile, offset: u64, buffer: &mut Vec<u8>, bytes: usiz
 fn classify(mut rest: Vec<u8>, head: Head, deployment: &[u8; 32]) -> Tail {
     let Some(last_set) = rest.iter().rposition(|&byte| byte != 0) else { return Tail::Empty };
     let follows = Batch::decode(&rest, deployment).map(|batch| batch.before() == head);
-    let was_synced = || {
-        let mut later =
-            memchr::memmem::find_iter(&rest, &MARKER).filter_map(|at| Batch::decode(rest.get(at..)?, deployment));
-        later.any(|batch| batch.header.durable > head.batches)
-    };
+    let was_synced = || whole_batches(&rest, deployment).any(|batch| batch.header.durable > head.batches);
     match follows {
         Some(true) => Tail::Grown,
         Some(false) => {

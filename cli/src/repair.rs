@@ -1,0 +1,131 @@
+//! `pawl repair`: a ledger from the frame log, or a new frame log from the ledger.
+
+use crate::seal::folders;
+use crate::{audit, up};
+use anyhow::{Context, Result, ensure};
+use pawl_abi::disk::LedgerRebuilt;
+use pawl_abi::item::encode;
+use pawl_audit::salvage::{Repair, plan};
+use pawl_audit::text::{Escaped, write_json_line};
+use pawl_law::{History, Law};
+use pawl_stage::disk::{Disk, RealDisk};
+use pawl_stage::journal::{Store, is_being_written};
+use pawl_stage::{Home, Setting, Stage, now_us};
+use serde::Serialize;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+#[derive(Default, Serialize)]
+struct Report {
+    /// `nothing`, `ledger_rebuilt` or `log_restarted`.
+    action: &'static str,
+    found: Option<String>,
+    forfeits: usize,
+    /// The first and last action that no log now shows.
+    gap: Option<(u64, u64)>,
+    /// Where the old files now lie.
+    evidence: Vec<PathBuf>,
+}
+
+pub fn run(home: &Home, dry_run: bool, json: bool) -> Result<()> {
+    let setting = Setting { law: home.load_law()?, key: home.load_key(Stage::Actuator)? };
+    ensure!(
+        pawl_actuator::deployment(&setting.key) == setting.law.deployment,
+        "the actuator's key is not this deployment's; restore it from a backup"
+    );
+    let _no_sealing = folders::lock_home(home)?;
+    folders::create_run(home)?;
+    let _no_start = up::lock(home)?;
+    ensure!(
+        !is_being_written(&home.ledger()) && !is_being_written(&home.frames()),
+        "a stage is still running; stop it first"
+    );
+
+    let planned = audit::with_progress(|progress| plan(home, &setting.law, progress))??;
+    let mut report = describe(&planned);
+    if !dry_run {
+        report.evidence = perform(home, &setting, planned)?;
+    }
+    if json { Ok(write_json_line(&mut io::stdout(), &report)?) } else { show(&report, dry_run) }
+}
+
+fn describe(repair: &Repair) -> Report {
+    match repair {
+        Repair::Nothing => Report { action: "nothing", ..Report::default() },
+        Repair::RebuildLedger { why, forfeits, .. } => {
+            Report { action: "ledger_rebuilt", found: Some(why.clone()), forfeits: forfeits.len(), ..Report::default() }
+        }
+        Repair::RestartLog { why, history, gap, .. } => {
+            let gap = (gap.engagement < history.engagement).then_some((gap.engagement + 1, history.engagement));
+            Report { action: "log_restarted", found: Some(why.clone()), gap, ..Report::default() }
+        }
+    }
+}
+
+/// The log is mended first. If this is cut off at any point, what it leaves is something that it can repair.
+fn perform(home: &Home, setting: &Setting, repair: Repair) -> Result<Vec<PathBuf>> {
+    let (law, log) = (&setting.law, Store::frame_log(home, &setting.law));
+    let folder = home.evidence().join(jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%.6fZ").to_string());
+    let mut evidence = Vec::new();
+    let new_ledger = |law: &Law, history: &History, evidence: &mut Vec<_>| {
+        evidence.extend(set_aside(&home.ledger(), &folder)?);
+        pawl_shield::create_ledger(&Store::ledger(home, law), law, history, now_us())
+            .context("cannot write the new ledger")
+    };
+    match repair {
+        Repair::Nothing => {}
+        Repair::RebuildLedger { history, forfeits, .. } => {
+            let records: Vec<_> = forfeits.iter().flat_map(encode).chain(encode(&LedgerRebuilt {})).collect();
+            pawl_actuator::append_to_frame_log(log, setting, &records, now_us())?;
+            new_ledger(history.law.as_ref().unwrap_or(law), &history, &mut evidence)?;
+        }
+        Repair::RestartLog { history, gap, retries, .. } => {
+            evidence.extend(set_aside(&home.frames(), &folder)?);
+            pawl_actuator::restart_frame_log(&log, law, &history, gap, now_us())
+                .context("cannot write the new frame log")?;
+            pawl_actuator::append_to_frame_log(
+                log,
+                setting,
+                &retries.iter().flat_map(encode).collect::<Vec<_>>(),
+                now_us(),
+            )?;
+            new_ledger(law, &history, &mut evidence)?;
+        }
+    }
+    Ok(evidence)
+}
+
+/// Moves a journal's folder into `evidence`, if it holds anything, and leaves an empty one.
+fn set_aside(journal: &Path, evidence: &Path) -> Result<Option<PathBuf>> {
+    let kept = folders::holds_files(journal).then(|| evidence.join(journal.file_name().unwrap_or_default()));
+    if let Some(kept) = &kept {
+        folders::create_private(evidence)?;
+        std::fs::rename(journal, kept).with_context(|| format!("cannot move {journal:?} to {kept:?}"))?;
+        evidence.ancestors().take(2).try_for_each(|folder| RealDisk.sync_folder(folder))?;
+    }
+    folders::create_private(journal)?;
+    RealDisk.sync_folder(journal.parent().unwrap_or(journal))?;
+    Ok(kept)
+}
+
+fn show(report: &Report, dry_run: bool) -> Result<()> {
+    let mut out = io::stdout().lock();
+    let Some(found) = &report.found else {
+        return Ok(writeln!(out, "The ledger and the frame log agree. There is nothing to repair.")?);
+    };
+    writeln!(out, "Found: {}", Escaped(found))?;
+    let deed = match (report.action, dry_run) {
+        ("ledger_rebuilt", false) => "Rebuilt the ledger from the frame log.",
+        ("ledger_rebuilt", true) => "A repair would rebuild the ledger from the frame log.",
+        (_, false) => "Began a new frame log with the ledger's accounts.",
+        (_, true) => "A repair would begin a new frame log with the ledger's accounts.",
+    };
+    writeln!(out, "{deed}")?;
+    if report.forfeits > 0 {
+        writeln!(out, "{} debit(s) that only the old ledger had stay spent, as forfeits.", report.forfeits)?;
+    }
+    if let Some((first, last)) = report.gap {
+        writeln!(out, "Actions {first} to {last} stay spent, but no log that verifies shows them.")?;
+    }
+    Ok(report.evidence.iter().try_for_each(|kept| writeln!(out, "Kept as it was found: {}", kept.display()))?)
+}
