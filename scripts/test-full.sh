@@ -5,7 +5,7 @@ set -eu
 cd "$(dirname "$0")/.."
 . scripts/lib.sh
 
-[ $# -gt 0 ] || set -- install sync-order other-user ordinary-user old-kernel verifier fuzz
+[ $# -gt 0 ] || set -- install sync-order other-user root-only ordinary-user old-kernel verifier fuzz
 
 # This builds the six programs too, in the folder above the tests' own.
 built=$(cargo test --workspace --locked --test pipeline --no-run --message-format json-render-diagnostics)
@@ -18,6 +18,7 @@ run() {
     install) apt_install curl:curl && "$script" ;;
     sync-order) apt_install strace:strace && as_root "$script" "$programs" ;;
     other-user) apt_install setpriv:util-linux && as_root "$script" "$programs" ;;
+    root-only) as_root "$script" "$pipeline_tests" ;;
     ordinary-user) apt_install setpriv:util-linux && as_root "$script" "$programs" "$pipeline_tests" ;;
     old-kernel) apt_install qemu-system-x86_64:qemu-system-x86 busybox:busybox && "$script" "$programs" "$pipeline_tests" ;;
     verifier) scripts/verifier.sh test ;;

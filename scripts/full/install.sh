@@ -3,7 +3,11 @@
 set -eu
 . scripts/full/lib.sh
 
-cargo install --locked --git "file://$PWD" --root "$scratch/installed" --target-dir "$(target_folder)"
+# Cargo takes whatever it once built from a git checkout to be up to date, whichever the commit. So this build has a
+# folder of its own, which keeps only the dependencies from one run to the next.
+build=$(target_folder)/install
+cargo clean --quiet --release --workspace --target-dir "$build"
+cargo install --locked --git "file://$PWD" --root "$scratch/installed" --target-dir "$build"
 installed=$(cd "$scratch/installed/bin" && echo *)
 [ "$installed" = 'pawl pawl-actuator pawl-composer pawl-gate pawl-membrane pawl-shield' ] ||
     fail "cargo installed other than the six programs: $installed"
