@@ -146,7 +146,8 @@ impl Account {
     pub(crate) fn engage(&mut self, claim: &Claim, serial: u32) -> Option<Engagement> {
         let engagement = self.state.change(|shield| shield.engage(claim))?.ok()?;
         let first = DomainUse { domain_id: claim.domain_id, units: 0, agent: claim.agent, first_law: serial };
-        self.uses.entry(claim.domain_id).or_insert(first).units += claim.magnitude;
+        let used = self.uses.entry(claim.domain_id).or_insert(first);
+        used.units = used.units.saturating_add(claim.magnitude);
         Some(engagement)
     }
 

@@ -43,7 +43,7 @@ impl Books {
             }
             LedgerEntry::Account(row) => {
                 self.accounts.push(Account::restore(&row));
-                row.agent + 1 == self.accounts.len() as u64
+                row.agent == self.accounts.len() as u64 - 1
             }
             LedgerEntry::DomainUse(used) => {
                 self.accounts.get_mut(used.agent as usize).map(|a| a.restore_use(used)).is_some()
@@ -121,8 +121,9 @@ impl Books {
     }
 
     fn debit(&mut self, claim: &Claim) -> Option<(Engagement, Debit)> {
+        let number = self.engagement.checked_add(1)?;
         let engagement = self.accounts.get_mut(claim.agent as usize)?.engage(claim, self.law_serial)?;
-        self.engagement += 1;
+        self.engagement = number;
         let debit = Debit { engagement: self.engagement, claim: *claim };
         self.remember(debit);
         Some((engagement, debit))

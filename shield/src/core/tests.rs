@@ -1,5 +1,5 @@
 use super::*;
-use pawl_abi::item::{Fixed, items};
+use pawl_abi::item::{Fixed, encode, items};
 use pawl_abi::stamp::{BLANK, Key};
 use pawl_abi::wire::{ALLOW, Label, Record};
 use pawl_abi::{Reason, disk};
@@ -146,6 +146,25 @@ fn a_lower_capacity_also_binds_an_account_that_is_out_of_actions() {
     let spent = books(&testing::law(SOURCE), &[claim(2, 1); 12]);
     let lowered = restarted(&spent, &testing::law(&SOURCE.replace("40", "20")));
     assert_eq!(lowered.account(0).unwrap().budget().units_left(), 8);
+}
+
+#[test]
+fn the_largest_numbers_in_a_ledger_do_not_overflow() {
+    let law = testing::law(SOURCE);
+    let replay = |books: &mut Books, record: Vec<u8>| books.replay(items(&record).next().unwrap());
+    let account = disk::LedgerAccount { agent: u64::MAX, ..FromZeros::new_zeroed() };
+    assert!(replay(&mut Books::default(), encode(&account)).is_err());
+
+    let mut at_the_end = Books::default();
+    replay(&mut at_the_end, encode(&disk::Opening { engagement: u64::MAX, law_serial: 1 })).unwrap();
+    at_the_end.adopt(&law);
+    assert!(at_the_end.engage(&claim(2, 1), &law).is_none());
+    assert_eq!(at_the_end.account(0).unwrap().budget().units_left(), 40);
+
+    let mut used_up = books(&law, &[]);
+    replay(&mut used_up, encode(&disk::DomainUse { domain_id: 3, units: u64::MAX, agent: 0, first_law: 1 })).unwrap();
+    replay(&mut used_up, encode(&disk::Debit { engagement: 1, claim: claim(3, 1) })).unwrap();
+    assert!(used_up.engage(&claim(3, 1), &law).is_none());
 }
 
 #[test]
