@@ -1,4 +1,4 @@
-.PHONY: build demo test test-full lint advisories bench fuzz simulate mutants
+.PHONY: build demo test test-full lint advisories bench fuzz storm simulate mutants
 
 # The six programs, in target/release.
 build:
@@ -11,11 +11,16 @@ demo:
 test:
 	cargo test --workspace --locked
 
-# What `test` leaves out: curl, strace, other users, an old kernel, the second verifier and a little fuzzing.
+# What `test` leaves out: curl, strace, other users, disk faults, an old kernel, the second verifier and a little fuzzing.
 # It needs root or sudo, and installs its tools.
 # For one test: make test-full ARGS=sync-order
 test-full:
 	@scripts/test-full.sh $(ARGS)
+
+# The storm of `test`, at full length. For other choices: make storm PAWL_STORM_SEED=2
+PAWL_STORM_KILLS ?= 1000
+storm:
+	PAWL_STORM_KILLS=$(PAWL_STORM_KILLS) cargo test --workspace --locked --test pipeline storm:: -- --nocapture
 
 # 100,000 seeds, then bugs planted on purpose. For other seeds: make simulate SEEDS=17..18
 SEEDS ?= 0..100000

@@ -1,11 +1,11 @@
 #!/bin/sh
 # The tests that need outside programs, which it installs, or root, which it gets by sudo.
-# Usage: test-full.sh [TEST...], where a test is `verifier`, `fuzz`, or a script in full/ without its ending.
+# Usage: test-full.sh [TEST...], where a test is one of the cases in `run`.
 set -eu
 cd "$(dirname "$0")/.."
 . scripts/lib.sh
 
-[ $# -gt 0 ] || set -- install sync-order other-user root-only ordinary-user old-kernel verifier fuzz
+[ $# -gt 0 ] || set -- install sync-order other-user root-only ordinary-user faults every-byte old-kernel verifier fuzz
 
 # This builds the six programs too, in the folder above the tests' own.
 built=$(cargo test --workspace --locked --test pipeline --no-run --message-format json-render-diagnostics)
@@ -20,6 +20,9 @@ run() {
     other-user) apt_install setpriv:util-linux && as_root "$script" "$programs" ;;
     root-only) as_root "$script" "$pipeline_tests" ;;
     ordinary-user) apt_install setpriv:util-linux && as_root "$script" "$programs" "$pipeline_tests" ;;
+    # Between them, these two run every test that is marked `#[ignore]`.
+    faults) apt_install strace:strace && as_root "$pipeline_tests" --ignored --skip every_flipped_byte ;;
+    every-byte) TMPDIR=/dev/shm "$pipeline_tests" --ignored --nocapture every_flipped_byte ;;
     old-kernel) apt_install qemu-system-x86_64:qemu-system-x86 busybox:busybox && "$script" "$programs" "$pipeline_tests" ;;
     verifier) scripts/verifier.sh test ;;
     fuzz) apt_install c++:g++ && scripts/fuzz.sh 5 ;;

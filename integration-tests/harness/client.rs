@@ -43,7 +43,7 @@ impl Client {
         ));
     }
 
-    /// The next response, head and body, or `None` if the connection closes in silence.
+    /// The next response, head and body, or `None` if the connection closes before it is whole.
     pub fn receive_bytes(&mut self) -> Option<String> {
         let mut response = String::new();
         while !response.ends_with("\r\n\r\n") {
@@ -57,8 +57,8 @@ impl Client {
         }
         let length =
             response.lines().find_map(|line| line.strip_prefix("content-length: ")).map_or(0, |n| n.parse().unwrap());
-        (&mut self.stream).take(length).read_to_string(&mut response).unwrap();
-        Some(response)
+        let body_bytes = (&mut self.stream).take(length).read_to_string(&mut response).ok()?;
+        (body_bytes as u64 == length).then_some(response)
     }
 
     pub fn receive(&mut self) -> Option<Value> {

@@ -61,9 +61,13 @@ impl Running {
 
     /// The process of one of its stages.
     pub fn stage(&self, stage: Stage) -> Pid {
+        self.find_stage(stage).unwrap()
+    }
+
+    pub fn find_stage(&self, stage: Stage) -> Option<Pid> {
         let pids = fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
         let wanted = (Some(self.pid().to_string()), Some(format!("pawl-{stage}")));
-        pids.map(Pid::from_raw).find(|&pid| (status_field(pid, "PPid"), status_field(pid, "Name")) == wanted).unwrap()
+        pids.map(Pid::from_raw).find(|&pid| (status_field(pid, "PPid"), status_field(pid, "Name")) == wanted)
     }
 
     pub fn stage_status(&self, stage: Stage, field: &str) -> String {

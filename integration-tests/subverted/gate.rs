@@ -2,6 +2,7 @@
 
 use super::wire::Wire;
 use super::*;
+use pawl_abi::item::encode;
 use pawl_abi::stamp::BLANK;
 use pawl_abi::wire::*;
 use pawl_stage::Socket;
@@ -155,4 +156,18 @@ fn cannot_leave_a_scope_for_an_ungranted_domain() {
     assert!(!gate.act(disguised, &request));
     assert_mismatch(&deployment, stages, "does not allow");
     assert_world(&deployment, 0, 0);
+}
+
+/// An honest gate does this too: a refusal's verdict can reach it before the `Decline` reaches the shield.
+#[test]
+fn a_close_that_overtakes_a_decline_is_an_orderly_stop() {
+    let deployment = deployment();
+    let (stages, mut gate) = Gate::start(&deployment);
+    let record = Record { ticket: 1, claim: claim(&deployment, &pay(CAPACITY + 1)), label: Label::new("") };
+    gate.shield.send_bytes(&[encode(&Request { record, stamp: BLANK }), encode(&Close {})].concat());
+    assert_eq!(gate.membrane.receive::<Verdict>().engagement, 0);
+    gate.actuator.send(&gate.membrane.receive::<Close>());
+    gate.actuator.receive::<Close>();
+    drop(gate);
+    assert_eq!(stages.end(), [Some(0); 4]);
 }

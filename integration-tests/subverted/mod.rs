@@ -126,5 +126,5 @@ fn assert_mismatch(deployment: &Deployment, stages: Stages, words: &str) {
 fn assert_spent(deployment: &Deployment, spent: u64) {
     let up = deployment.up();
     assert_eq!(deployment.client().spend_all() as u64, CAPACITY - spent);
-    up.kill();
+    up.stop();
 }
