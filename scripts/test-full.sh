@@ -5,7 +5,7 @@ set -eu
 cd "$(dirname "$0")/.."
 . scripts/lib.sh
 
-[ $# -gt 0 ] || set -- install sync-order other-user root-only ordinary-user faults every-byte old-kernel verifier fuzz
+[ $# -gt 0 ] || set -- install sync-order other-user root-only ordinary-user every-byte old-kernel verifier fuzz
 
 # This builds the six programs too, in the folder above the tests' own.
 built=$(cargo test --workspace --locked --test pipeline --no-run --message-format json-render-diagnostics)
@@ -18,10 +18,9 @@ run() {
     install) apt_install curl:curl && "$script" ;;
     sync-order) apt_install strace:strace && as_root "$script" "$programs" ;;
     other-user) apt_install setpriv:util-linux && as_root "$script" "$programs" ;;
-    root-only) as_root "$script" "$pipeline_tests" ;;
+    root-only) apt_install strace:strace && as_root "$script" "$pipeline_tests" ;;
     ordinary-user) apt_install setpriv:util-linux && as_root "$script" "$programs" "$pipeline_tests" ;;
-    # Between them, these two run every test that is marked `#[ignore]`.
-    faults) apt_install strace:strace && as_root "$pipeline_tests" --ignored --skip every_flipped_byte ;;
+    # It syncs some ten thousand times, so it works in memory.
     every-byte) TMPDIR=/dev/shm "$pipeline_tests" --ignored --nocapture every_flipped_byte ;;
     old-kernel) apt_install qemu-system-x86_64:qemu-system-x86 busybox:busybox && "$script" "$programs" "$pipeline_tests" ;;
     verifier) scripts/verifier.sh test ;;

@@ -5,4 +5,4 @@ set -eu
 . scripts/lib.sh
 
 contains "$("$1" --ignored --list)" ': test' || fail "no integration test is marked as needing root"
-exec "$1" --ignored
+exec "$1" --ignored --skip every_flipped_byte
