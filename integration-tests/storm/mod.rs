@@ -10,6 +10,7 @@ use agent::{Agent, Load};
 use fastrand::Rng;
 use nix::sys::signal::Signal;
 use nix::sys::socket::{setsockopt, sockopt::SndBuf};
+use pawl_abi::bounds::BATCH_REQUESTS_MAX;
 use pawl_stage::Stage;
 use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
 use std::fs;
@@ -137,4 +138,24 @@ fn shrink_socket_buffers(up: &Running) {
 #[ignore = "needs root: make test-full"]
 fn the_same_holds_with_socket_buffers_at_their_minimum() {
     storm(shrink_socket_buffers);
+}
+
+#[test]
+#[ignore = "needs root: make test-full"]
+fn a_membrane_that_stalls_behind_a_full_socket_causes_no_mismatch() {
+    let deployment = Deployment::new(&ample_law());
+    let (up, mut client) = (deployment.up(), deployment.client());
+    shrink_socket_buffers(&up);
+    up.signal(Stage::Actuator, Signal::SIGSTOP);
+    client.send(&vec![pay(1); BATCH_REQUESTS_MAX].into());
+    eventually("all are debited", || deployment.debits() == BATCH_REQUESTS_MAX);
+    // For the verdicts to reach the gate, and then for the actuator to give up on any frame that it lacks.
+    sleep(Duration::from_secs(1));
+    up.signal(Stage::Membrane, Signal::SIGSTOP);
+    up.signal(Stage::Actuator, Signal::SIGCONT);
+    sleep(Duration::from_secs(12));
+    up.signal(Stage::Membrane, Signal::SIGCONT);
+    assert!(client.receive().unwrap().as_array().unwrap().iter().all(is_authorized));
+    assert!(!up.stop().contains("restarting"));
+    assert_eq!(deployment.frames_logged(), BATCH_REQUESTS_MAX);
 }

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod conduct;
+mod held;
 mod machine;
 mod refusal_log;
 mod shell;

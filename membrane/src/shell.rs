@@ -1,10 +1,11 @@
 //! The membrane's process: one link in, two out, and the refusal log.
 
+use crate::held::release;
 use crate::machine::{Machine, Outputs};
 use crate::refusal_log::{RefusalLog, Ring};
 use pawl_abi::wire::{COMPOSER_TO_MEMBRANE, NOTHING};
 use pawl_stage::confine::{Confined, Policy, Syscall, confine, syscalls};
-use pawl_stage::link::{Link, exchange, linger};
+use pawl_stage::link::{Link, linger, wait};
 use pawl_stage::socket::{Awaited, join};
 use pawl_stage::{Fault, Home, OrFault, Setting, Socket, announce_ready, now_us};
 
@@ -41,17 +42,19 @@ fn work(
     [mut composer, mut egress, mut gate]: [Link; 3],
 ) -> Result<(), Fault> {
     let log = ring.map(RefusalLog::start).transpose().or_passing("cannot start the refusal log's thread")?;
-    let mut refusals = Vec::new();
+    let (mut refusals, mut held) = (Vec::new(), Vec::new());
     while !composer.inbox.is_closed() {
-        // Frames leave before their verdicts.
-        exchange([&mut egress, &mut gate, &mut composer])?;
+        wait([&mut egress, &mut gate, &mut composer])?;
         egress.inbox.take()?;
         gate.inbox.take()?;
         let (now_us, mut out) =
-            (now_us(), Outputs { egress: &mut egress.outbox, gate: &mut gate.outbox, refusals: &mut refusals });
+            (now_us(), Outputs { egress: &mut egress.outbox, gate: &mut held, refusals: &mut refusals });
         while let Some(item) = composer.inbox.take()? {
             machine.take(item, now_us, &mut out)?;
         }
+        egress.flush()?;
+        release(&mut held, &egress.outbox, &mut gate.outbox)?;
+        gate.flush()?;
         log.iter().for_each(|log| log.record(&refusals));
         refusals.clear();
     }

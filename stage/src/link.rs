@@ -55,6 +55,11 @@ impl Link {
 /// Flushes the links in order, sleeps until one can move, and reads what has come.
 pub fn exchange<const N: usize>(mut links: [&mut Link; N]) -> Result<(), Fault> {
     links.iter_mut().try_for_each(|link| link.flush())?;
+    wait(links)
+}
+
+/// Sleeps until one of the links can move, and reads what has come. It sends nothing.
+pub fn wait<const N: usize>(links: [&mut Link; N]) -> Result<(), Fault> {
     let mut sockets = links.each_ref().map(|link| {
         let writing = if link.outbox.is_empty() { PollFlags::empty() } else { PollFlags::POLLOUT };
         PollFd::new(link.socket.as_fd(), PollFlags::POLLIN | writing)
