@@ -42,7 +42,15 @@ pub fn percentile(values: &mut [f64], percent: usize) -> Option<f64> {
 }
 
 pub fn post(path: &str, body: &str) -> Vec<u8> {
-    let head = format!("POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n");
+    post_with("", path, body)
+}
+
+pub fn post_as(token: &str, path: &str, body: &str) -> Vec<u8> {
+    post_with(&format!("Authorization: Bearer {token}\r\n"), path, body)
+}
+
+fn post_with(headers: &str, path: &str, body: &str) -> Vec<u8> {
+    let head = format!("POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n{headers}");
     format!("{head}Content-Length: {}\r\n\r\n{body}", body.len()).into()
 }
 
@@ -114,7 +122,7 @@ impl Load {
         let epoll = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?;
         let mut events = vec![EpollEvent::empty(); connection_count];
         let mut requests = self.requests.iter().cycle();
-        let mut latencies_us = Vec::with_capacity(1 << 20);
+        let mut latencies_us = Vec::with_capacity(if length.is_zero() { 1 } else { 1 << 20 });
 
         let start = Instant::now();
         for (number, connection) in (0..).zip(&mut connections) {

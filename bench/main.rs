@@ -2,7 +2,9 @@
 
 #![forbid(unsafe_code)]
 
+mod fairness;
 mod floor;
+mod history;
 mod interrupt;
 mod load;
 mod opa;
@@ -14,7 +16,7 @@ mod server;
 use anyhow::{Context, Result, ensure};
 use clap::{Parser, ValueEnum};
 use nix::sys::statfs::{TMPFS_MAGIC, statfs};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 use tempfile::TempDir;
@@ -30,6 +32,10 @@ enum Work {
     Batch,
     /// One client: median
     Latency,
+    /// A start and `pawl verify` after 10 million actions. It takes 2 GB of disk
+    History,
+    /// One client's 99th percentile while another agent floods
+    Fairness,
 }
 
 /// Measures Pawl beside its peer and the floor. A missed target is reported; a wrong reply is an error.
@@ -37,7 +43,7 @@ enum Work {
 #[command(name = "targets")]
 struct Options {
     /// What to measure
-    #[arg(default_values = ["action", "batch", "latency"])]
+    #[arg(default_values = ["action", "batch", "latency", "history", "fairness"])]
     work: Vec<Work>,
     /// The length of each measurement
     #[arg(long, default_value_t = 2, value_parser = clap::value_parser!(u64).range(1..=60))]
@@ -74,7 +80,22 @@ fn run(options: &Options) -> Result<()> {
     ensure!(!cfg!(debug_assertions), "this is a debug build; run `make bench`");
     interrupt::listen()?;
     let folder = folder_on_disk()?;
-    let mut bench = round::Bench::start(options, folder.path())?;
+    let wants = |work| options.work.contains(&work);
+    if [Work::Action, Work::Batch, Work::Latency].into_iter().any(wants) {
+        run_rounds(options, folder.path())?;
+    }
+    if wants(Work::History) {
+        report::print_table("A long history", history::measure(folder.path(), options.rounds)?);
+    }
+    if wants(Work::Fairness) {
+        let length = Duration::from_secs(options.seconds);
+        report::print_table("One client, and another agent", fairness::measure(folder.path(), options.rounds, length)?);
+    }
+    Ok(())
+}
+
+fn run_rounds(options: &Options, folder: &Path) -> Result<()> {
+    let mut bench = round::Bench::start(options, folder)?;
     bench.round(Duration::from_millis(500)).context("while warming up")?;
     let mut rounds = Vec::new();
     for number in 1..=options.rounds {

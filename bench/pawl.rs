@@ -9,19 +9,20 @@ use serde::Deserialize;
 use std::fs;
 use std::path::Path;
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub const BATCH_ACTIONS: usize = 256;
 
-const AUTHORIZED: &str = r#"{"status":"AUTHORIZED","effect_id":"????????-????-????-????-????????????","result":{}}"#;
-const IMPOSSIBLE: &str = r#"{"status":"IMPOSSIBLE"}"#;
+pub const AUTHORIZED: &str =
+    r#"{"status":"AUTHORIZED","effect_id":"????????-????-????-????-????????????","result":{}}"#;
+pub const IMPOSSIBLE: &str = r#"{"status":"IMPOSSIBLE"}"#;
 
 pub struct Pawl {
     server: Server,
-    home: Home,
+    pub home: Home,
     single: Load,
     batched: Load,
-    authorized: u64,
+    pub authorized: u64,
 }
 
 fn pawl(home: &Home) -> Command {
@@ -31,15 +32,16 @@ fn pawl(home: &Home) -> Command {
 }
 
 fn law() -> String {
+    let (uid, capacity) = (nix::unistd::geteuid(), pawl_abi::bounds::MAGNITUDE_MAX);
     format!(
-        "[agent.bench]\nuid = {}\ncapacity = {}\ndomains = ['pay']\n\n\
-         [domain.pay]\nkind = 'frame'\nmax_magnitude = {MAGNITUDE_MAX}\n",
-        nix::unistd::geteuid(),
-        pawl_abi::bounds::MAGNITUDE_MAX,
+        "[agent.bench]\nuid = {uid}\ncapacity = {capacity}\ndomains = ['pay']\n\
+         [agent.rival]\nworkspace = '../work'\ncapacity = {capacity}\ndomains = ['pay', 'files']\n\
+         [domain.pay]\nkind = 'frame'\nmax_magnitude = {MAGNITUDE_MAX}\n\
+         [domain.files]\nkind = 'files'\nwrite = true\n"
     )
 }
 
-fn action(magnitude: u64) -> String {
+pub fn action(magnitude: u64) -> String {
     format!(r#"{{"domain":"pay","magnitude":{magnitude}}}"#)
 }
 
@@ -50,11 +52,11 @@ fn batch(items: impl Iterator<Item = String>) -> String {
 impl Pawl {
     pub fn start(folder: &Path) -> Result<Self> {
         let home = Home::new(folder.join("home"));
-        fs::create_dir(home.path())?;
+        [home.path(), &folder.join("work")].iter().try_for_each(fs::create_dir_all)?;
         fs::write(home.law_source(), law())?;
         output_of(pawl(&home).arg("seal"))?;
         let socket = home.socket(Socket::Gate);
-        let server = Server::start(pawl(&home).arg("up"), &socket, folder.join("pawl.log"))?;
+        let server = Server::start(pawl(&home).arg("up"), &socket, home.path().with_extension("log"))?;
 
         let load = |requests, actions_per_request, reply| Load {
             socket: socket.clone(),
@@ -71,6 +73,20 @@ impl Pawl {
         let single = load(singles.collect(), 1, AUTHORIZED.into());
         let batched = load(batches.collect(), BATCH_ACTIONS as u64, batch(std::iter::repeat(AUTHORIZED.into())));
         Ok(Self { server, home, single, batched, authorized: 0 })
+    }
+
+    pub fn command(&self) -> Command {
+        pawl(&self.home)
+    }
+
+    /// Stops it, and gives the microseconds from running `pawl up` again to the first AUTHORIZED.
+    pub fn time_a_start(&mut self) -> Result<f64> {
+        self.server.stop()?;
+        let start = Instant::now();
+        self.server =
+            Server::start(pawl(&self.home).arg("up"), &self.single.socket, self.home.path().with_extension("log"))?;
+        self.run_single(1, Duration::ZERO)?;
+        Ok(start.elapsed().as_secs_f64() * 1e6)
     }
 
     /// Measures `POST /action`.

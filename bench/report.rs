@@ -10,7 +10,7 @@ type Figure = fn(&Round) -> Option<f64>;
 
 /// Pawl's figure as a multiple of the other's.
 #[derive(Clone, Copy)]
-enum Target {
+pub enum Target {
     RateAtLeast(f64),
     TimeAtMost(f64),
 }
@@ -84,15 +84,35 @@ impl fmt::Display for Round {
     }
 }
 
+/// One line of a table.
+pub struct Comparison {
+    work: String,
+    pawl: f64,
+    other: Option<(&'static str, f64)>,
+    target: Target,
+}
+
+impl Comparison {
+    pub fn new(work: String, (pawl, other): (f64, f64), other_name: &'static str, target: Target) -> Self {
+        Self { work, pawl, other: Some((other_name, other)), target }
+    }
+}
+
+pub fn print_table(title: &str, lines: impl IntoIterator<Item = Comparison>) {
+    println!("\n{title:<38} {:>13}   {:<16} {:>8}  Target", "Pawl", "Peer or floor", "Ratio");
+    for Comparison { work, pawl, other, target } in lines {
+        let comparison =
+            other.map(|(name, other)| format!("   {name:<5}{:>11} {}", target.show(other), target.judge(pawl / other)));
+        println!("{work:<38} {:>13}{}", target.show(pawl), comparison.unwrap_or_default());
+    }
+}
+
 pub fn print(rounds: &[Round]) {
     let median = |figure: Figure| percentile(&mut rounds.iter().filter_map(figure).collect::<Vec<_>>(), 50);
-    println!("\n{:<36} {:>13}   {:<16} {:>8}  Target", "Authorized frame actions", "Pawl", "Peer or floor", "Ratio");
-    for Row { work, pawl, other_name, other, target } in rows() {
-        let Some(pawl) = median(pawl) else { continue };
-        let comparison = median(other)
-            .map(|other| format!("   {other_name:<5}{:>11} {}", target.show(other), target.judge(pawl / other)));
-        println!("{work:<36} {:>13}{}", target.show(pawl), comparison.unwrap_or_default());
-    }
+    let lines = rows().into_iter().filter_map(|Row { work, pawl, other_name, other, target }| {
+        Some(Comparison { work, pawl: median(pawl)?, other: median(other).map(|other| (other_name, other)), target })
+    });
+    print_table("Authorized frame actions", lines);
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     println!("\nMedians of {} round(s), on {cores} core(s) that the load generator shares.", rounds.len());
     if rounds.iter().any(|round| round.peer.is_some()) {

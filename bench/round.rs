@@ -30,7 +30,7 @@ pub struct Bench<'a> {
 
 impl<'a> Bench<'a> {
     pub fn start(options: &'a Options, folder: &'a Path) -> Result<Self> {
-        let needs_peer = !options.alone && options.work.iter().any(|&work| work != Work::Latency);
+        let needs_peer = !options.alone && options.work.iter().any(|work| matches!(work, Work::Action | Work::Batch));
         let peer = needs_peer.then(|| Opa::start(&options.opa, folder)).transpose()?;
         Ok(Self { options, folder, peer, pawl: Pawl::start(folder)? })
     }

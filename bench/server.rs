@@ -21,7 +21,7 @@ fn wait_until(mut is_done: impl FnMut() -> Result<bool>) -> Result<()> {
     let give_up = Instant::now() + PATIENCE;
     while !is_done()? {
         ensure!(Instant::now() < give_up, "a server took more than {PATIENCE:?} to start or stop");
-        std::thread::sleep(Duration::from_millis(10));
+        std::thread::sleep(Duration::from_millis(1));
     }
     Ok(())
 }

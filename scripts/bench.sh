@@ -19,4 +19,5 @@ if [ -z "${OPA:-}" ] && ! is_peer opa; then
         conda_install "$prefix" "opa=$version"
     fi
 fi
+apt_install b3sum:b3sum
 exec cargo bench --locked -p pawl --bench targets -- "$@"
