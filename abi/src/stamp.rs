@@ -37,31 +37,33 @@ impl Key {
 /// Makes one stage's stamps for one start. Each kind of stamp hashes an input of its own length.
 pub struct Stamper([u8; 32]);
 
+/// Exactly one block of BLAKE3, since every action pays for eight of these.
 #[derive(IntoBytes, Immutable)]
 #[repr(C)]
-struct ActionInput(Claim, Stamp, u64);
+struct ActionInput(Claim, u64);
 
 #[derive(IntoBytes, Immutable)]
 #[repr(C)]
-struct ForfeitInput(Claim, u64);
+struct ForfeitInput(Claim, u64, [u8; 8]);
 
 #[derive(IntoBytes, Immutable)]
 #[repr(C)]
 struct HelloInput(End, End, Stamp);
 
 const _: () =
-    assert!(size_of::<ActionInput>() == 80 && size_of::<ForfeitInput>() == 64 && size_of::<HelloInput>() == 48);
+    assert!(size_of::<ActionInput>() == 64 && size_of::<ForfeitInput>() == 72 && size_of::<HelloInput>() == 48);
 
 impl Stamper {
     /// Agrees to `claim`, after the stage that made `previous`. The gate's `number` is 0, the shield's and the
     /// composer's is the engagement number, and the membrane's is its frame counter.
     pub fn action(&self, claim: &Claim, previous: Stamp, number: u64) -> Stamp {
-        self.stamp(ActionInput(*claim, previous, number).as_bytes())
+        let own = self.stamp(ActionInput(*claim, number).as_bytes());
+        (u128::from_le_bytes(previous) ^ u128::from_le_bytes(own)).to_le_bytes()
     }
 
     /// The shield's word that it debited `claim`.
     pub fn forfeit(&self, claim: &Claim, engagement: u64) -> Stamp {
-        self.stamp(ForfeitInput(*claim, engagement).as_bytes())
+        self.stamp(ForfeitInput(*claim, engagement, *b"forfeit.").as_bytes())
     }
 
     /// `hello` as this stage passes it on.
