@@ -105,3 +105,15 @@ fn a_request_that_never_arrives_ends_in_silence() {
     assert_eq!((head.receive_bytes(), body.receive_bytes()), (None, None));
     assert_eq!(idle.spend_all(), 9, "an idle connection stays open");
 }
+
+#[test]
+fn junk_after_an_http_1_0_request_gets_no_status_of_its_own() {
+    let deployment = Deployment::new(LAW);
+    let _up = deployment.up();
+    let mut client = deployment.client();
+    client.send_bytes(b"GET /health HTTP/1.0\r\nConnection: keep-alive\r\n\r\n\0junk\r\n\r\n");
+    assert_eq!(
+        [client.receive(), client.receive(), client.receive()],
+        [Some(json!({ "status": "ok" })), Some(json!({ "status": "IMPOSSIBLE" })), None]
+    );
+}

@@ -3,6 +3,7 @@
 use crate::harness::*;
 use serde_json::{Value, json};
 use std::fs;
+use std::process::Command;
 
 #[test]
 fn init_guards_the_current_folder_and_never_overwrites_a_deployment() {
@@ -158,4 +159,27 @@ fn a_law_saved_on_windows_with_accents_in_its_paths_works() {
     deployment.seal(&format!("\u{feff}{}", LAW.replace("/ws", "/mes données").replace('\n', "\r\n")));
     let _up = deployment.up();
     assert_eq!(deployment.client().result(&files("read", json!({ "path": "é.txt" })))["content"], "oui");
+}
+
+#[test]
+fn no_agent_can_reach_a_linked_part_of_the_home_or_change_the_programs() {
+    let deployment = Deployment::new(LAW);
+    for part in [deployment.home.law_source(), deployment.home.ledger(), deployment.home.key(pawl_stage::Stage::Gate)] {
+        fs::rename(&part, deployment.path("ws/part")).unwrap();
+        std::os::unix::fs::symlink(deployment.path("ws/part"), &part).unwrap();
+        assert!(deployment.fails(&["seal"]).contains("to which a link in Pawl's home leads"), "{part:?}");
+        fs::remove_file(&part).and_then(|()| fs::rename(deployment.path("ws/part"), &part)).unwrap();
+    }
+    // Copied by another process, since a file that this one has open for writing could not be run.
+    assert!(
+        Command::new("cp").arg(env!("CARGO_BIN_EXE_pawl")).arg(deployment.path("ws/pawl")).status().unwrap().success()
+    );
+    for command in ["seal", "up"] {
+        let output = Command::new(deployment.path("ws/pawl"))
+            .arg(command)
+            .env("PAWL_HOME", deployment.home.path())
+            .output()
+            .unwrap();
+        assert!(!output.status.success() && text(&output).contains("change Pawl's own programs"), "{}", text(&output));
+    }
 }

@@ -95,3 +95,29 @@ fn state_is_private_and_the_gate_is_reachable_whatever_the_umask() {
         assert_private(deployment.home.path(), deployment.home.path());
     }
 }
+
+#[test]
+fn a_closed_terminal_is_an_orderly_stop_even_with_a_reply_unread() {
+    let deployment = Deployment::new(LAW);
+    deployment.write("ws/big", "x".repeat(2 << 20));
+    let (up, mut client) = (deployment.up(), deployment.client());
+    client.send(&files("read", serde_json::json!({ "path": "big" })));
+    eventually("the action is logged", || deployment.frames_logged() == 1);
+    nix::sys::signal::kill(up.pid(), Signal::SIGHUP).unwrap();
+    let (status, said) = up.end();
+    assert!(status.success(), "{said}");
+}
+
+#[test]
+fn a_start_with_something_to_report_does_not_need_a_listener() {
+    let deployment = Deployment::new(LAW);
+    crate::recovery::crash_in_flight(&deployment, &pay(4));
+    let (_, closed) = std::io::pipe().unwrap();
+    let mut up = deployment.command(&["up"]).stderr(closed).spawn().unwrap();
+    eventually("the forfeit is logged, or it has given up", || {
+        !deployment.forfeits().is_empty() || up.try_wait().unwrap().is_some()
+    });
+    let left = deployment.client().spend_all();
+    up.kill().and_then(|()| up.wait()).unwrap();
+    assert_eq!(left, 6);
+}

@@ -101,7 +101,7 @@ fn closings_terms_and_retry_keys_survive_either_repair() {
         deployment.succeeds(&["renew", "me"]);
         let second = keyed(8);
         assert!(deployment.fails(&["repair"]).contains("running"));
-        up.stop();
+        up.kill();
 
         harm(&deployment);
         deployment.succeeds(&["repair"]);
@@ -121,7 +121,16 @@ fn when_neither_can_be_trusted_nothing_is_changed() {
         |d| copy_folder(&d.path("backup/frames"), &d.home.frames()),
     );
     let damage_log: Harm = |d| change(&log_file(d), |bytes, _| bytes[200] ^= 1);
-    for harms in [[lose_ledger, damage_log], [old_ledger, damage_log], [damage_ledger, old_log]] {
+    let lose_log: Harm = |d| fs::remove_dir_all(d.home.frames()).unwrap();
+    let break_ledgers_end: Harm = |d| change(&ledger_file(d), |bytes, used| bytes[used - 1] ^= 1);
+    let break_logs_end: Harm = |d| change(&log_file(d), |bytes, used| bytes[used - 1] ^= 1);
+    for harms in [
+        [lose_ledger, damage_log],
+        [old_ledger, damage_log],
+        [damage_ledger, old_log],
+        [break_ledgers_end, lose_log],
+        [lose_ledger, break_logs_end],
+    ] {
         let deployment = spent_seven(false);
         harms.iter().for_each(|harm| harm(&deployment));
         let state = || [ledger_file(&deployment), log_file(&deployment)].map(|file| fs::read(file).ok());
@@ -129,4 +138,22 @@ fn when_neither_can_be_trusted_nothing_is_changed() {
         assert!(deployment.fails(&["repair"]).contains("neither the ledger nor the frame log can be trusted"));
         assert!(state() == before && !deployment.home.evidence().exists());
     }
+}
+
+#[test]
+fn keys_from_before_a_gap_are_forgotten_only_on_request() {
+    let deployment = Deployment::new(LAW);
+    let keyed = || deployment.client().with("Idempotency-Key: k\r\n").ask(&pay(1));
+    let (up, first) = (deployment.up(), keyed());
+    up.stop();
+    fs::remove_dir_all(deployment.home.frames()).unwrap();
+    assert_eq!(repair(&deployment)["keys_may_be_forgotten"], true);
+    let up = deployment.up();
+    assert_eq!(keyed(), first, "an orderly stop puts every key in the index");
+    up.stop();
+
+    fs::remove_file(deployment.home.retries().join("keys.redb")).unwrap();
+    assert!(deployment.refuses_to_start().contains("pawl repair --forget-keys"));
+    assert!(deployment.succeeds(&["repair", "--forget-keys"]).contains("could run again"));
+    assert_left(&deployment, 9);
 }

@@ -40,8 +40,8 @@ fn one_key_is_one_charge_one_effect_and_one_reply_at_once_and_across_restarts() 
     up.kill();
     let up = deployment.up();
     assert_eq!((keyed(&deployment, "k").ask(&tick()), deployment.client().spend_all()), (replies[0].clone(), 7));
-    // A new law starts a segment, so the keys now come from the index. The budget is gone, and the grants too.
-    deployment.seal(&LAW.replace(r#"["pay", "files"]"#, "[]"));
+    // A new law starts a segment, so the keys now come from the index. The budget is gone, and a grant too.
+    deployment.seal(&LAW.replace(r#""pay", "#, ""));
     assert_eq!(
         (keyed(&deployment, "k").ask(&tick()), keyed(&deployment, "p").ask(&pay(2))),
         (replies[0].clone(), paid)
@@ -168,4 +168,19 @@ fn call_retries_over_a_restart() {
     );
     let forfeits = deployment.logged(|entry| matches!(entry, LogEntry::Forfeit(_)).then_some(())).len();
     assert_eq!((ticks(&deployment), deployment.frames_logged(), forfeits), (1, 1, 1));
+}
+
+#[test]
+fn a_stored_result_outlives_neither_its_grant_nor_the_closings_that_guarded_it() {
+    let deployment = deployment(LAW);
+    let (_up, read) = (deployment.up(), files("read", json!({ "path": "count" })));
+    let content = || keyed(&deployment, "k").result(&read)["content"].clone();
+    assert_eq!(content(), "end");
+    deployment.seal(&format!("{LAW}hide = ['count']"));
+    assert_eq!(content(), Value::Null);
+    deployment.write_law(LAW);
+    deployment.succeeds(&["renew", "me"]);
+    assert_eq!(content(), "end");
+    deployment.succeeds(&["renew", "me", "--reopen"]);
+    assert_eq!((content(), deployment.frames_logged()), (Value::Null, 1));
 }

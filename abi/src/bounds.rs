@@ -45,6 +45,12 @@ pub const AGENT_IN_FLIGHT_MAX: usize = 1024;
 pub const ENTROPY_WINDOW: usize = 64;
 /// How long one effect may take.
 pub const EFFECT_TIME_MAX: Duration = Duration::from_secs(30);
+/// How long after a batch's first effect began its later ones may still begin. It bounds an orderly stop.
+pub const BATCH_TIME_MAX: Duration = Duration::from_secs(120);
+/// At a stop, how long a request may take to arrive, and again how long a reply may take to leave.
+pub const STOP_GRACE: Duration = Duration::from_secs(1);
+/// Kept free on the disks of ledger and log, for zeros written ahead, snapshots, retry keys and an orderly stop.
+pub const DISK_RESERVE_BYTES: u64 = 8 * MIB as u64;
 
 const _: () = assert!(BATCH_REQUESTS_MAX <= AGENT_IN_FLIGHT_MAX, "a whole batch is admitted at once");
 const _: () = assert!(AGENT_IN_FLIGHT_MAX < IN_FLIGHT_MAX, "one agent leaves room for the others");

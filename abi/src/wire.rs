@@ -15,6 +15,9 @@ pub const NO_DOMAIN: u64 = 0;
 /// The `denial` of an admitted request.
 pub const ALLOW: u32 = 0;
 
+/// The result that a retry gets when the first one is gone, or is no longer the agent's to see.
+pub const RESULT_EXPIRED: &[u8] = br#"{"error":"result expired: the action has ended, and will not run again"}"#;
+
 /// What the gate says of a request. Every stamp covers it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
@@ -237,7 +240,9 @@ records! {
         /// The ticket of the series' first request. The others follow it.
         first_ticket: u64,
         /// How many requests it has.
-        requests: u64,
+        requests: u32,
+        /// The agent's number.
+        agent: u32,
         /// Its key.
         key: RetryKey,
     }

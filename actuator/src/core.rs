@@ -31,6 +31,7 @@ pub struct Receipt {
     pub(crate) ticket: u64,
     pub(crate) engagement: u64,
     pub(crate) series: u64,
+    pub(crate) agent: u32,
     pub(crate) effect_id: [u8; 16],
     pub(crate) retry: Option<Retry>,
 }
@@ -142,8 +143,14 @@ impl<'a> Core<'a> {
         put(records, &logged, &[summary.as_bytes(), turn, action.effect.payload()]);
         let effect_id = frame.effect_id().into_bytes();
         let retry = Retry { engagement, key, effect_id, position: position as u32, ..Retry::new_zeroed() };
-        let receipt =
-            Receipt { ticket, engagement, series, effect_id, retry: (key != RetryKey::NONE).then_some(retry) };
+        let receipt = Receipt {
+            ticket,
+            engagement,
+            series,
+            agent: claim.agent,
+            effect_id,
+            retry: (key != RetryKey::NONE).then_some(retry),
+        };
         Ok(Job { receipt, agent: claim.agent, frame, action, room_bytes: RESULT_BYTES_MAX / series_requests as usize })
     }
 }

@@ -61,7 +61,6 @@ pub(crate) fn recover(
         match entry {
             LogEntry::RetryCount(count) => retries.before = count,
             LogEntry::Retry(retry) => retries.records.push(retry),
-            LogEntry::Gap(_) => retries.follows_gap = true,
             _ => {}
         }
         history.replay(&entry)

@@ -9,6 +9,8 @@ mod forward;
 mod frame_log;
 mod machine;
 mod retries;
+mod room;
+mod series;
 mod shell;
 mod world;
 
@@ -16,4 +18,5 @@ pub use core::{Job, Receipt};
 pub use effect::Performed;
 pub use frame_log::{append_to_frame_log, create_frame_log, deployment, logged_law, restart_frame_log};
 pub use machine::Machine;
+pub use retries::salvage_retry_keys;
 pub use shell::{policy, serve};

@@ -6,16 +6,14 @@ use crate::core::{Core, Job, Receipt};
 use crate::effect::Performed;
 use crate::frame_log::{self, FrameLog};
 use crate::retries::Retries;
-use foldhash::HashMap;
+use crate::series::{Next, Queues};
 use pawl_abi::disk::{LoggedOutcome, Mismatch, Retry, Started};
 use pawl_abi::item::{Item, put};
-use pawl_abi::wire::{Begin, Close, Hello, Outcome, Parcel};
+use pawl_abi::wire::{Begin, Close, Hello, Lookup, Outcome, Parcel};
 use pawl_abi::{Digest, Frame, Kept, digest};
 use pawl_law::History;
 use pawl_stage::journal::{Recovered, Store};
 use pawl_stage::{Fault, Inbox, Setting};
-use std::collections::VecDeque;
-use std::collections::hash_map::Entry;
 use std::io::{ErrorKind, Read};
 use std::path::Path;
 use std::sync::LazyLock;
@@ -37,8 +35,7 @@ pub struct Machine<'a> {
     starting: Option<Starting>,
     log: Option<FrameLog<'a>>,
     retries: Retries,
-    /// For each series with an effect running, the jobs behind it.
-    queued: HashMap<u64, VecDeque<Job>>,
+    queued: Queues<Job>,
     /// The next batch of the log.
     records: Vec<u8>,
 }
@@ -59,7 +56,7 @@ impl<'a> Machine<'a> {
             core: Core::greet(setting, &history, nonce, to_gate),
             starting: Some(Starting { recovered, history, forfeits: Vec::new() }),
             log: None,
-            queued: HashMap::default(),
+            queued: Queues::new(),
             records: Vec::new(),
         })
     }
@@ -78,11 +75,12 @@ impl<'a> Machine<'a> {
         while let Some(item) = gate.take()? {
             if let Some((parcel, tail)) = item.with_tail() {
                 jobs.extend(self.pair(now_us, &parcel, tail, egress, to_gate)?);
-            } else if let Some(lookup) = item.get() {
-                self.retries.look_up(lookup, now_us, to_gate)?;
+            } else if let Some(lookup) = item.get::<Lookup>() {
+                self.retries.look_up(lookup, self.reopened(lookup.agent), now_us, to_gate)?;
             } else if let Some(Close {}) = item.get() {
                 let idle = self.log.take().filter(|_| self.queued.is_empty() && self.records.is_empty());
                 idle.ok_or_else(|| Fault::protocol("a Close with actions in flight"))?.close(now_us)?;
+                self.retries.settle()?;
                 put(to_gate, &Close {}, &[]);
             } else {
                 self.start(now_us, item, to_gate)?;
@@ -92,7 +90,7 @@ impl<'a> Machine<'a> {
             self.write_records(now_us)?.sync()?;
             self.keep_house(now_us)?;
         }
-        Ok(jobs.into_iter().filter_map(|job| self.run_or_queue(job)).collect())
+        Ok(jobs.into_iter().filter_map(|job| self.queued.add(job.receipt.series, job, now_us)).collect())
     }
 
     /// Logs the outcomes of jobs that have ended, sends them, and gives the jobs that waited for them.
@@ -104,13 +102,17 @@ impl<'a> Machine<'a> {
     ) -> Result<Vec<Job>, Fault> {
         let mut jobs = Vec::new();
         for (receipt, performed) in ended {
-            self.conclude(&receipt, &performed, digest(&performed.json), to_gate);
-            if let Some(retry) = receipt.retry {
-                self.retries.record_result(retry, &performed.json, now_us, &mut self.records);
-            }
-            match self.queued.get_mut(&receipt.series).and_then(VecDeque::pop_front) {
-                Some(next) => jobs.push(next),
-                None => drop(self.queued.remove(&receipt.series)),
+            self.end(now_us, &receipt, &performed, to_gate);
+            match self.queued.after_a_job_of(receipt.series, now_us) {
+                Next::Run(job) => jobs.push(job),
+                Next::Over(late) => late.iter().for_each(|job| {
+                    self.end(
+                        now_us,
+                        &job.receipt,
+                        &Performed::failed("not performed: its batch ran out of time"),
+                        to_gate,
+                    );
+                }),
             }
         }
         self.write_records(now_us)?;
@@ -188,24 +190,21 @@ impl<'a> Machine<'a> {
         })
     }
 
+    fn end(&mut self, now_us: u64, receipt: &Receipt, performed: &Performed, to_gate: &mut Vec<u8>) {
+        self.conclude(receipt, performed, digest(&performed.json), to_gate);
+        if let Some(retry) = receipt.retry {
+            self.retries.record_result(retry, self.reopened(receipt.agent), &performed.json, now_us, &mut self.records);
+        }
+    }
+
     fn conclude(&mut self, receipt: &Receipt, performed: &Performed, digest: Digest, to_gate: &mut Vec<u8>) {
         let (status, result_bytes) = (performed.status.code(), performed.json.len() as u32);
         put(&mut self.records, &LoggedOutcome { engagement: receipt.engagement, digest, status, result_bytes }, &[]);
         put(to_gate, &Outcome { ticket: receipt.ticket, effect_id: receipt.effect_id }, &[&performed.json]);
     }
 
-    /// Effects run side by side, except that those of one series run in its order.
-    fn run_or_queue(&mut self, job: Job) -> Option<Job> {
-        match self.queued.entry(job.receipt.series) {
-            Entry::Occupied(queue) => {
-                queue.into_mut().push_back(job);
-                None
-            }
-            Entry::Vacant(place) => {
-                place.insert(VecDeque::new());
-                Some(job)
-            }
-        }
+    fn reopened(&self, agent: u32) -> u32 {
+        self.setting.law.account(agent).map_or(0, |account| account.reopened)
     }
 
     fn write_records(&mut self, now_us: u64) -> Result<&mut FrameLog<'a>, Fault> {

@@ -24,6 +24,7 @@ const EFFECT_THREADS_MAX: usize = 128;
 
 const OWN_SYSCALLS: &[Syscall] = &[
     Syscall::any(libc::SYS_pread64, "looking up retry keys and results"),
+    Syscall::any(libc::SYS_fstatfs, "room on the disk, before a file or a result is written"),
     Syscall::any(libc::SYS_lseek, "the size of their index"),
 ];
 

@@ -4,8 +4,9 @@
 
 use crate::Error;
 use crate::ledger::Ledger;
+use crate::reader::Ending;
 use crate::verify::verify_as_far_as_possible;
-use pawl_abi::disk::{Debit, Gap, LedgerEntry, LogEntry, Retry};
+use pawl_abi::disk::{Debit, Gap, LedgerEntry, LogEntry};
 use pawl_law::{History, Law, Tally};
 use pawl_stage::Home;
 use pawl_stage::journal::Store;
@@ -33,33 +34,32 @@ pub enum Repair {
         history: History,
         /// How far the old log verified.
         gap: Gap,
-        /// The readable retry records that their index may lack.
-        retries: Vec<Retry>,
     },
 }
 
 /// Works out the repair of the deployment in `home`, whose pipeline is stopped and whose sealed law is `law`.
 pub fn plan(home: &Home, law: &Law, progress: impl FnMut(u64, u64)) -> Result<Repair, Error> {
     let (log, gap) = verify_as_far_as_possible(&home.frames(), &law.deployment, progress);
-    let ledger = Ledger::read(&home.ledger()).map(|(ledger, _)| ledger).and_then(|ledger| {
-        match ledger.deployment == law.deployment {
-            true => Ok(ledger),
-            false => Err(Error::new("the ledger belongs to another deployment")),
-        }
+    let ledger = Ledger::read(&home.ledger()).and_then(|(ledger, ending)| match ledger.deployment == law.deployment {
+        true => Ok((ledger, ending)),
+        false => Err(Error::new("the ledger belongs to another deployment")),
     });
+    // A broken last batch is a crash's if the other journal agrees. With nothing to hold it against, it may be damage.
+    let whole =
+        |ending: Ending, why: &str| ending.require_whole().map_err(|tail| hopeless(format!("{why}; and {tail}")));
+    let from_log = |(log, ending), why: String| whole(ending, &why).and_then(|()| rebuild_ledger(home, law, log, why));
+    let from_ledger =
+        |(ledger, ending), why: String| whole(ending, &why).and_then(|()| restart_log(home, law, &ledger, gap, why));
     match (log, ledger) {
-        (Ok(log), Ok(ledger)) => match ledger
-            .complete(&log, false)
-            .and_then(|_| log.law.as_ref().map_or(Ok(()), |logged| law.may_follow(logged)))
-        {
-            Ok(()) => Ok(Repair::Nothing),
-            Err(why) if ledger.engagement > log.engagement || ledger.is_under_a_later_law_than(&log) => {
-                restart_log(home, law, &ledger, gap, why)
+        (Ok(log), Ok(ledger)) => match ledger.0.complete(&log.0, false) {
+            Ok(_) => Ok(Repair::Nothing),
+            Err(why) if ledger.0.engagement > log.0.engagement || ledger.0.is_under_a_later_law_than(&log.0) => {
+                from_ledger(ledger, why)
             }
-            Err(why) => rebuild_ledger(home, law, log, why),
+            Err(why) => from_log(log, why),
         },
-        (Ok(log), Err(why)) => rebuild_ledger(home, law, log, why.to_string()),
-        (Err(why), Ok(ledger)) => restart_log(home, law, &ledger, gap, why.to_string()),
+        (Ok(log), Err(why)) => from_log(log, why.to_string()),
+        (Err(why), Ok(ledger)) => from_ledger(ledger, why.to_string()),
         (Err(log), Err(ledger)) => Err(hopeless(format!("{log}; and {ledger}"))),
     }
 }
@@ -112,12 +112,10 @@ fn rebuild_ledger(home: &Home, law: &Law, mut history: History, why: String) -> 
 
 fn restart_log(home: &Home, law: &Law, ledger: &Ledger, gap: Gap, why: String) -> Result<Repair, Error> {
     // What the log shows at least: its last readable snapshot, and every readable debit after that.
-    let (mut least, mut retries, mut reached) = (History::default(), Vec::new(), 0);
+    let (mut least, mut reached) = (History::default(), 0);
     let salvaged = Store::frame_log(home, law).salvage(|batch| {
         for entry in batch.items().filter_map(LogEntry::decode) {
             match entry {
-                LogEntry::Opening(_) => retries.clear(),
-                LogEntry::Retry(retry) => retries.push(retry),
                 LogEntry::Frame(frame, _) => least.engagement = frame.engagement.saturating_sub(1),
                 LogEntry::Forfeit(debit) => least.engagement = debit.engagement.saturating_sub(1),
                 _ => {}
@@ -145,12 +143,7 @@ fn restart_log(home: &Home, law: &Law, ledger: &Ledger, gap: Gap, why: String) -
     if reached > ledger.engagement || shows_more {
         return Err(hopeless(format!("{why}; and what is left of the frame log shows more spending than the ledger")));
     }
-    Ok(Repair::RestartLog {
-        why,
-        history: History { tally, engagement: ledger.engagement, ..History::default() },
-        gap,
-        retries,
-    })
+    Ok(Repair::RestartLog { why, history: History { tally, engagement: ledger.engagement, ..History::default() }, gap })
 }
 
 /// Whether `tally` has spent and used all that `other` has.

@@ -89,6 +89,9 @@ enum Command {
         /// Change nothing
         #[arg(long)]
         dry_run: bool,
+        /// Go on without the retry keys that are lost with their index and the old segments
+        #[arg(long)]
+        forget_keys: bool,
     },
     Call(call::Arguments),
     #[command(flatten)]
@@ -110,7 +113,7 @@ fn main() -> ExitCode {
             ExitCode::SUCCESS
         }
         Err(error) => {
-            eprintln!("pawl: {error:#}");
+            let _ = writeln!(io::stderr(), "pawl: {error:#}");
             ExitCode::FAILURE
         }
     }
@@ -125,7 +128,7 @@ fn run(Cli { home, json, command }: Cli) -> Result<ExitCode> {
             let renewals: Vec<_> = agents.into_iter().map(|agent| Renewal { agent, reopen }).collect();
             seal::run(&home()?, &renewals, json)?;
         }
-        Command::Repair { dry_run } => repair::run(&home()?, dry_run, json)?,
+        Command::Repair { dry_run, forget_keys } => repair::run(&home()?, dry_run, forget_keys, json)?,
         Command::Up => return up::run(&home()?),
         Command::Call(arguments) => return call::run(arguments, home(), json),
         Command::Audit(command) => return audit::run(command, &home()?, json),

@@ -23,11 +23,12 @@ struct Report {
     forfeits: usize,
     /// The first and last action that no log now shows.
     gap: Option<(u64, u64)>,
+    keys_may_be_forgotten: bool,
     /// Where the old files now lie.
     evidence: Vec<PathBuf>,
 }
 
-pub fn run(home: &Home, dry_run: bool, json: bool) -> Result<()> {
+pub fn run(home: &Home, dry_run: bool, forget_keys: bool, json: bool) -> Result<()> {
     let setting = Setting { law: home.load_law()?, key: home.load_key(Stage::Actuator)? };
     ensure!(
         pawl_actuator::deployment(&setting.key) == setting.law.deployment,
@@ -43,7 +44,12 @@ pub fn run(home: &Home, dry_run: bool, json: bool) -> Result<()> {
 
     let planned = audit::with_progress(|progress| plan(home, &setting.law, progress))??;
     let mut report = describe(&planned);
+    report.keys_may_be_forgotten = forget_keys || report.action == "log_restarted";
     if !dry_run {
+        folders::create_private(&home.retries())?;
+        if forget_keys {
+            pawl_actuator::salvage_retry_keys(&Store::frame_log(home, &setting.law), &home.retries())?;
+        }
         report.evidence = perform(home, &setting, planned)?;
     }
     if json { Ok(write_json_line(&mut io::stdout(), &report)?) } else { show(&report, dry_run) }
@@ -79,16 +85,13 @@ fn perform(home: &Home, setting: &Setting, repair: Repair) -> Result<Vec<PathBuf
             pawl_actuator::append_to_frame_log(log, setting, &records, now_us())?;
             new_ledger(history.law.as_ref().unwrap_or(law), &history, &mut evidence)?;
         }
-        Repair::RestartLog { history, gap, retries, .. } => {
+        Repair::RestartLog { mut history, gap, .. } => {
+            // The keys go to their index before the log moves, and the new log's count shows that it needs that index.
+            history.retries = pawl_actuator::salvage_retry_keys(&log, &home.retries())?;
             evidence.extend(set_aside(&home.frames(), &folder)?);
             pawl_actuator::restart_frame_log(&log, law, &history, gap, now_us())
                 .context("cannot write the new frame log")?;
-            pawl_actuator::append_to_frame_log(
-                log,
-                setting,
-                &retries.iter().flat_map(encode).collect::<Vec<_>>(),
-                now_us(),
-            )?;
+            pawl_actuator::append_to_frame_log(log, setting, &[], now_us())?;
             new_ledger(law, &history, &mut evidence)?;
         }
     }
@@ -110,6 +113,9 @@ fn set_aside(journal: &Path, evidence: &Path) -> Result<Option<PathBuf>> {
 
 fn show(report: &Report, dry_run: bool) -> Result<()> {
     let mut out = io::stdout().lock();
+    if report.keys_may_be_forgotten {
+        writeln!(out, "A retry key whose only record is unreadable is forgotten, so its request could run again.")?;
+    }
     let Some(found) = &report.found else {
         return Ok(writeln!(out, "The ledger and the frame log agree. There is nothing to repair.")?);
     };

@@ -102,7 +102,10 @@ impl AsyncWrite for Watched<'_> {
         parts: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
         match parts.first() {
-            Some(head) if self.connection.entry.step() != Step::Writing && head.starts_with(b"HTTP/1.1 4") => {
+            Some(head)
+                if self.connection.entry.step() != Step::Writing
+                    && matches!(head.first_chunk(), Some(b"HTTP/1.1 4" | b"HTTP/1.0 4")) =>
+            {
                 Poll::Ready(Ok(head.len()))
             }
             _ => Pin::new(&mut *self.stream).poll_write_vectored(context, parts),

@@ -50,6 +50,7 @@ pub(crate) struct Core<W> {
     /// For each retry key in use, the series that wait behind the one that has it.
     keys: HashMap<Digest, VecDeque<u64>>,
     disk_bytes: u64,
+    unjudged: usize,
 }
 
 fn claim(request: &Request, agent: u32) -> Claim {
@@ -72,11 +73,17 @@ impl<W> Core<W> {
             next_series: 0,
             keys: HashMap::default(),
             disk_bytes: 0,
+            unjudged: 0,
         }
     }
 
     pub(crate) fn is_idle(&self) -> bool {
         self.series.is_empty()
+    }
+
+    /// How many records await a verdict.
+    pub(crate) fn unjudged(&self) -> usize {
+        self.unjudged
     }
 
     /// The most that what is in flight may still write.
@@ -105,13 +112,18 @@ impl<W> Core<W> {
     }
 
     fn look_up(&mut self, number: u64, out: &mut Outputs<'_, W>) {
-        if let Some(Series { submission: Submission { key: Some(key), requests, .. }, is_looking_up, .. }) =
+        if let Some(Series { submission: Submission { key: Some(key), requests, agent, .. }, is_looking_up, .. }) =
             self.series.get_mut(&number)
         {
             *is_looking_up = true;
             put(
                 out.actuator,
-                &Lookup { first_ticket: number * TICKETS_PER_SERIES, requests: requests.len() as u64, key: *key },
+                &Lookup {
+                    first_ticket: number * TICKETS_PER_SERIES,
+                    requests: requests.len() as u32,
+                    agent: *agent,
+                    key: *key,
+                },
                 &[],
             );
         }
@@ -154,6 +166,7 @@ impl<W> Core<W> {
             let record = Record { ticket, claim: claim(request, *agent), label: request.label };
             put(out.shield, &wire::Request { record, stamp }, &[]);
             *stand = Stand::AwaitsVerdict;
+            self.unjudged += 1;
         }
         self.finish_if_answered(number, out);
     }
@@ -174,6 +187,7 @@ impl<W> Core<W> {
         };
         let gauge = self.gauges.entry(submission.agent).or_insert(Gauge::UNREPORTED);
         gauge.reported = signal;
+        self.unjudged -= 1;
         if request.unlawful.is_none() {
             gauge.actions_in_flight -= 1;
             gauge.units_in_flight -= request.magnitude;
@@ -213,6 +227,10 @@ impl<W> Core<W> {
         else {
             return Err(unexpected());
         };
+        // An earlier law may have allowed what this one does not. Only that it happened is told again.
+        let is_revoked = series.is_looking_up
+            && series.submission.requests.get(place).is_some_and(|request| request.unlawful.is_some());
+        let result = if is_revoked && result != b"{}" { wire::RESULT_EXPIRED } else { result };
         let start = series.results.len();
         series.results.extend_from_slice(result);
         *stand = Stand::Answered(Reply::Authorized { effect_id, result: start..series.results.len() });

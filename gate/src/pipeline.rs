@@ -2,12 +2,17 @@
 
 use crate::quota::Permits;
 use crate::{Machine, Outputs, Submission};
+use pawl_abi::item::PREFIX_BYTES;
+use pawl_abi::wire::Request;
 use pawl_stage::async_link::AsyncLink;
 use pawl_stage::{Fault, Inbox, Setting};
 use std::cell::RefCell;
 use std::future::poll_fn;
 use std::task::{Context, Poll, Waker};
 use tokio::sync::oneshot;
+
+/// This many records are a batch worth sending at once.
+const GATHERED_RECORDS_MAX: usize = 64;
 
 pub(crate) struct Links {
     pub(crate) shield: AsyncLink,
@@ -57,7 +62,9 @@ impl Pipeline {
         let mut state = self.0.borrow_mut();
         state.with_machine(|machine, _, out| tell(machine, out));
         // The driver runs after every task that is ready now, so their records leave as one batch.
-        state.driver.wake_by_ref();
+        if !state.is_gathering() || !state.links.actuator.outbox.is_empty() {
+            state.driver.wake_by_ref();
+        }
     }
 
     /// Moves records until the `Close` has gone round.
@@ -67,6 +74,13 @@ impl Pipeline {
 }
 
 impl State {
+    /// Whether new records should wait for the verdicts of those before them. The shield would be busy with its sync
+    /// meanwhile, and every batch costs each stage a wake-up.
+    fn is_gathering(&self) -> bool {
+        let unsent = self.links.shield.outbox.len().div_ceil(PREFIX_BYTES + size_of::<Request>());
+        unsent < GATHERED_RECORDS_MAX && self.machine.unjudged() > unsent
+    }
+
     fn with_machine<T>(
         &mut self,
         act: impl FnOnce(&mut Machine<'static, Waiter>, [&mut Inbox; 2], &mut Outputs<'_, Waiter>) -> T,
@@ -80,8 +94,10 @@ impl State {
     fn poll_until(&mut self, context: &mut Context<'_>, is_done: fn(&Self) -> bool) -> Poll<Result<(), Fault>> {
         self.driver.clone_from(context.waker());
         while !is_done(self) {
-            let Links { shield, membrane, actuator } = &mut self.links;
-            let _ = shield.poll_flush(context)?;
+            if !self.is_gathering() {
+                let _ = self.links.shield.poll_flush(context)?;
+            }
+            let Links { membrane, actuator, .. } = &mut self.links;
             let from_actuator = actuator.poll_exchange(context)?.is_ready();
             // Once it has passed the `Close`, the membrane is free to go.
             let from_membrane = !membrane.inbox.is_closed() && membrane.poll_exchange(context)?.is_ready();

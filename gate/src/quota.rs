@@ -3,16 +3,22 @@
 use foldhash::HashMap;
 use pawl_abi::bounds::{AGENT_IN_FLIGHT_MAX, IN_FLIGHT_MAX, REQUEST_BYTES_MAX};
 use pawl_law::Law;
+use std::cell::Cell;
+use std::time::{Duration, Instant};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 /// A body up to this size never waits for room. The bound on connections bounds their sum.
-pub(crate) const SMALL_BODY_BYTES: usize = 16 << 10;
+const SMALL_BODY_BYTES: usize = 16 << 10;
 /// Larger bodies that one agent may have in the gate.
 const AGENT_BODY_BYTES_MAX: usize = 2 * REQUEST_BYTES_MAX;
 /// Larger bodies that all agents together may have in the gate.
 const BODY_BYTES_MAX: usize = 16 * REQUEST_BYTES_MAX;
 /// One agent's HTTP requests whose effects are running, or whose results it has yet to read.
 const AGENT_EFFECTS_MAX: usize = 16;
+
+/// In each window, the time that the gate's own thread gives to parsing one agent's requests.
+const PARSING_WINDOW: Duration = Duration::from_millis(4);
+const PARSING_TIME_MAX: Duration = Duration::from_millis(1);
 
 /// What one HTTP request holds. Dropping it gives all back.
 #[derive(Default)]
@@ -33,13 +39,23 @@ struct Share {
     bytes: Semaphore,
     effects: Semaphore,
     records: Semaphore,
+    /// One of its bodies at a time has a parser thread.
+    parser: Semaphore,
+    /// When its current window began, and how long the gate's own thread has spent parsing for it since.
+    parsing: Cell<(Instant, Duration)>,
 }
 
 impl Default for Share {
     fn default() -> Self {
         let [bytes, effects, records] =
             [AGENT_BODY_BYTES_MAX, AGENT_EFFECTS_MAX, AGENT_IN_FLIGHT_MAX].map(Semaphore::new);
-        Self { bytes, effects, records }
+        Self {
+            bytes,
+            effects,
+            records,
+            parser: Semaphore::new(1),
+            parsing: Cell::new((Instant::now(), Duration::ZERO)),
+        }
     }
 }
 
@@ -81,6 +97,30 @@ impl Quotas {
         }
     }
 
+    /// Runs `parse` on a body of `bytes`. If that would keep other agents waiting, it runs on another thread.
+    pub(crate) async fn parse<T: Send + 'static>(
+        &'static self,
+        agent: u32,
+        bytes: usize,
+        parse: impl FnOnce() -> T + Send + 'static,
+    ) -> Option<T> {
+        let (share, now) = (self.share(agent), Instant::now());
+        let (began, spent) = Some(share.parsing.get())
+            .filter(|(began, _)| now < *began + PARSING_WINDOW)
+            .unwrap_or((now, Duration::ZERO));
+        if bytes <= SMALL_BODY_BYTES && spent < PARSING_TIME_MAX {
+            let parsed = parse();
+            let spent = spent + now.elapsed();
+            // A parse that overran pushes the window's end back in proportion.
+            let overrun =
+                spent.saturating_sub(PARSING_TIME_MAX).mul_f32(PARSING_WINDOW.div_duration_f32(PARSING_TIME_MAX));
+            share.parsing.set((began + overrun, spent));
+            return Some(parsed);
+        }
+        let turn = take(&share.parser, 1).await;
+        tokio::task::spawn_blocking(move || (parse(), turn)).await.ok().map(|(parsed, _)| parsed)
+    }
+
     /// Waits for room for all of a body's requests at once, so that a hold never ends with some of them debited.
     pub(crate) async fn for_requests(&'static self, agent: u32, count: usize, has_work: bool, permits: &mut Permits) {
         let share = self.share(agent);
@@ -88,5 +128,26 @@ impl Quotas {
             permits.effect = take(&share.effects, 1).await;
         }
         permits.records = [take(&share.records, count).await, take(&self.records, count).await];
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::thread;
+
+    #[tokio::test]
+    async fn a_costly_parser_loses_the_gates_thread_and_other_agents_keep_it() {
+        let law =
+            pawl_law::testing::law("agent.costly.capacity = 1\nagent.modest.capacity = 1\nagent.large.capacity = 1");
+        let (quotas, own): (&Quotas, _) = (Box::leak(Box::new(Quotas::new(&law))), Some(thread::current().id()));
+        let slow = || {
+            thread::sleep(PARSING_WINDOW * 100);
+            thread::current().id()
+        };
+        assert_eq!(quotas.parse(0, 1, slow).await, own);
+        assert_ne!(quotas.parse(0, 1, || thread::current().id()).await, own);
+        assert_eq!(quotas.parse(1, SMALL_BODY_BYTES, || thread::current().id()).await, own);
+        assert_ne!(quotas.parse(2, SMALL_BODY_BYTES + 1, || thread::current().id()).await, own);
     }
 }

@@ -1,17 +1,14 @@
 //! Room on the disks of the ledger and the frame log. Without it, admission pauses: nothing is debited or refused.
 
-use nix::sys::statvfs::fstatvfs;
+use pawl_abi::bounds::DISK_RESERVE_BYTES;
 use pawl_law::Law;
+use pawl_stage::disk::DiskFile;
 use pawl_stage::{Fault, Home, OrFault};
 use std::cell::Cell;
 use std::fs::File;
 use std::os::unix::fs::OpenOptionsExt;
 use std::time::{Duration, Instant};
 
-/// Kept free for zeros written ahead, snapshots, the index of retry keys and an orderly stop.
-const RESERVE_BYTES: u64 = 8 << 20;
-/// Kept free for new segments.
-const RESERVE_INODES: u64 = 16;
 /// With this much to spare, a look at the disks holds for a while.
 const PLENTY_BYTES: u64 = 1 << 30;
 /// How long such a look holds, and how often a paused request looks again.
@@ -36,7 +33,7 @@ impl Room {
         };
         Ok(Self {
             folders: [open(home.ledger())?, open(home.frames())?],
-            reserve_bytes: RESERVE_BYTES + 2 * law.file().len() as u64,
+            reserve_bytes: DISK_RESERVE_BYTES + 2 * law.file().len() as u64,
             last_look: Cell::new((Instant::now(), 0)),
             is_paused: Cell::new(false),
         })
@@ -68,14 +65,8 @@ impl Room {
         if free >= needed + PLENTY_BYTES && now < looked + LOOK_INTERVAL {
             return free;
         }
-        let free = self.folders.iter().map(free_bytes).min().unwrap_or(0);
+        let free = self.folders.iter().map(File::free_bytes).min().unwrap_or(0);
         self.last_look.set((now, free));
         free
     }
-}
-
-fn free_bytes(folder: &File) -> u64 {
-    // A file system that makes inodes as it goes reports none in all.
-    let usable = fstatvfs(folder).ok().filter(|disk| disk.files() == 0 || disk.files_available() >= RESERVE_INODES);
-    usable.map_or(0, |disk| disk.blocks_available().saturating_mul(disk.fragment_size()))
 }

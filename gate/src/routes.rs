@@ -3,7 +3,7 @@
 use crate::connection::Connection;
 use crate::connections::Step;
 use crate::identity::identify;
-use crate::quota::{Permits, SMALL_BODY_BYTES};
+use crate::quota::Permits;
 use crate::request::{Caller, Submission, number};
 use crate::tools::tools;
 use bytes::Bytes;
@@ -66,7 +66,7 @@ async fn list_tools(connection: &Connection, agent: &'static pawl_law::Agent) ->
     gate.quotas.for_requests(agent.number, 0, true, &mut permits).await;
     connection.reply_permits.set(permits);
     let law = gate.law;
-    tokio::task::spawn_blocking(move || tools(law, agent)).await.map_err(|_| Unanswered::Silence)
+    gate.quotas.parse(agent.number, usize::MAX, move || tools(law, agent)).await.ok_or(Unanswered::Silence)
 }
 
 async fn act(
@@ -93,12 +93,10 @@ async fn act(
     connection.enter(Step::Reading);
     let Some(bytes) = read(body, declared_bytes).await? else { return refuse(connection, caller, oversized()).await };
 
-    let (law, caller, is_small) = (gate.law, caller.clone(), bytes.len() <= SMALL_BODY_BYTES);
+    let (law, agent, caller, size) = (gate.law, number(caller), caller.clone(), bytes.len());
     let parse = move || Submission::read(law, &caller, bytes, is_batch, turn, key.as_deref());
     connection.enter(Step::Held);
-    // A large body is parsed off this thread, so that it delays no small one.
-    let submission =
-        if is_small { parse() } else { tokio::task::spawn_blocking(parse).await.map_err(|_| Unanswered::Silence)? };
+    let submission = gate.quotas.parse(agent, size, parse).await.ok_or(Unanswered::Silence)?;
     submit(connection, submission, permits).await
 }
 

@@ -5,6 +5,7 @@ use crate::connections::{CONNECTIONS_MAX, Connections, Step};
 use crate::pipeline::{Links, Pipeline};
 use crate::quota::Quotas;
 use crate::room::Room;
+use pawl_abi::bounds::STOP_GRACE;
 use pawl_abi::wire::{ACTUATOR_TO_GATE, MEMBRANE_TO_GATE, NOTHING};
 use pawl_law::Law;
 use pawl_stage::async_link::AsyncLink;
@@ -22,8 +23,6 @@ use tokio::time::{sleep, timeout};
 const OWN_DESCRIPTORS_MAX: u64 = 64;
 /// Threads that parse large bodies.
 const PARSER_THREADS_MAX: usize = 4;
-/// At a stop, how long a request may take to arrive, and again how long a reply may take to leave.
-const STOP_GRACE: Duration = Duration::from_secs(1);
 /// How often a stop looks whether the connections are done, and how long a failed `accept` rests.
 const PAUSE: Duration = Duration::from_millis(2);
 

@@ -161,7 +161,7 @@ impl DiskFile for FakeFile {
         let state = self.0.state();
         let rest = state.files[self.1].seen.get(offset as usize..).unwrap_or_default();
         // A short read, now and then.
-        let bytes = rest.len().min(if offset % 3 == 0 { buffer.len().div_ceil(2) } else { buffer.len() });
+        let bytes = rest.len().min(if offset.is_multiple_of(3) { buffer.len().div_ceil(2) } else { buffer.len() });
         buffer[..bytes].copy_from_slice(&rest[..bytes]);
         Ok(bytes)
     }
@@ -186,6 +186,10 @@ impl DiskFile for FakeFile {
     fn set_size(&self, bytes: u64) -> io::Result<()> {
         let mut state = self.0.state();
         state.spend_fuse().map(|()| state.change(self.1, Change::Resize(bytes as usize)))
+    }
+
+    fn free_bytes(&self) -> u64 {
+        u64::MAX
     }
 
     fn sync(&self) -> io::Result<()> {

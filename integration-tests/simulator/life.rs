@@ -145,11 +145,7 @@ impl<'a> Life<'a> {
                 self.kill(stage);
             } else if self.gate.is_serving() && !self.dead.contains(&Stage::Gate) && self.world.rng.u8(..eagerness) == 0
             {
-                if self.calls.len() < calls {
-                    self.call()
-                } else {
-                    self.at_gate(|gate, _, out| Ok(gate.close(out))).unwrap()
-                }
+                if self.calls.len() < calls { self.call() } else { self.at_gate(|gate, _, out| gate.close(out)) }
             } else if !self.dead.contains(&stage)
                 && let Err(fault) = self.step(stage)
             {
@@ -191,7 +187,7 @@ impl<'a> Life<'a> {
             key.as_deref().map(str::as_bytes),
         );
         self.calls.push(call);
-        self.at_gate(|gate, _, out| Ok(gate.submit(submission, series, out))).unwrap();
+        self.at_gate(|gate, _, out| gate.submit(submission, series, out));
     }
 
     /// One stage sends, or reads and works.
@@ -297,18 +293,18 @@ impl<'a> Life<'a> {
     }
 
     /// Lets the gate act, has the model decide each request that it sends, and checks each reply.
-    fn at_gate(
+    fn at_gate<T>(
         &mut self,
         act: impl FnOnce(
             &mut pawl_gate::Machine<'a, usize>,
             [&mut pawl_stage::Inbox; 2],
             &mut pawl_gate::Outputs<'_, usize>,
-        ) -> Result<(), Fault>,
-    ) -> Result<(), Fault> {
+        ) -> T,
+    ) -> T {
         let (wires, mut records, mut replies) = (&mut self.wires, Vec::new(), Vec::new());
         let reply = &mut |series, body| replies.push((series, body));
         let mut out = pawl_gate::Outputs { shield: &mut records, actuator: &mut wires.gate_actuator.outbox, reply };
-        act(&mut self.gate, [&mut wires.membrane_gate.inbox, &mut wires.actuator_gate.inbox], &mut out)?;
+        let acted = act(&mut self.gate, [&mut wires.membrane_gate.inbox, &mut wires.actuator_gate.inbox], &mut out);
         for Request { record: Record { ticket, .. }, .. } in items(&records).filter_map(|item| item.get()) {
             let call = &self.calls[ticket as usize / BATCH_REQUESTS_MAX];
             self.expected.insert(
@@ -318,7 +314,7 @@ impl<'a> Life<'a> {
         }
         wires.gate_shield.outbox.extend(records);
         replies.into_iter().for_each(|(series, body)| self.check_reply(series, serde_json::from_slice(&body).unwrap()));
-        Ok(())
+        acted
     }
 
     fn check_reply(&mut self, series: usize, body: Value) {

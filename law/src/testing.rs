@@ -14,6 +14,14 @@ impl Host for ImaginaryHost {
         Path::new("/home/pawl")
     }
 
+    fn linked_parts(&self) -> &[PathBuf] {
+        &[]
+    }
+
+    fn programs(&self) -> &Path {
+        Path::new("/usr/lib/pawl")
+    }
+
     fn uid_of(&self, user: &str) -> Option<u32> {
         (user == "alice").then_some(1000)
     }

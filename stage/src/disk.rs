@@ -1,5 +1,6 @@
 //! The few things that a stage asks of a disk, so that a simulated one can lose, tear and reorder its writes.
 
+use nix::sys::statvfs::fstatvfs;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
@@ -9,14 +10,17 @@ use std::time::{Duration, Instant};
 /// How long a start waits for the last writer to finish dying.
 const LOCK_WAIT: Duration = Duration::from_secs(3);
 
+const RESERVE_INODES: u64 = 16;
+
 /// An open file. What is written may be lost until the next sync.
-#[expect(missing_docs, reason = "each is the system call of that name")]
+#[expect(missing_docs, reason = "each is a system call under a plainer name")]
 pub trait DiskFile: Send + Sync + std::fmt::Debug {
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize>;
     fn write_all_at(&self, bytes: &[u8], offset: u64) -> io::Result<()>;
     fn size(&self) -> io::Result<u64>;
     fn set_size(&self, bytes: u64) -> io::Result<()>;
     fn sync(&self) -> io::Result<()>;
+    fn free_bytes(&self) -> u64;
 
     /// Fills `buffer`, unless the file ends first, and says how much it read.
     fn fill_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
@@ -103,6 +107,13 @@ impl DiskFile for File {
     /// `fdatasync` also covers a change of size, since the data cannot be read back without it.
     fn sync(&self) -> io::Result<()> {
         self.sync_data()
+    }
+
+    /// What this user may still write on the file's disk. With too few inodes left for new segments, that is nothing.
+    fn free_bytes(&self) -> u64 {
+        // A file system that makes inodes as it goes reports none in all.
+        let usable = fstatvfs(self).ok().filter(|disk| disk.files() == 0 || disk.files_available() >= RESERVE_INODES);
+        usable.map_or(0, |disk| disk.blocks_available().saturating_mul(disk.fragment_size()))
     }
 }
 

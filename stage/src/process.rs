@@ -40,7 +40,12 @@ pub fn run(stage: Stage, serve: impl FnOnce(&Home, Setting) -> Result<(), Fault>
         eprintln!("pawl-{stage} is one of Pawl's five stages and takes no arguments. `pawl up` starts it.");
         return ExitCode::from(Fault::LASTING_STATUS);
     };
-    tracing_subscriber::fmt().with_writer(std::io::stderr).without_time().with_target(false).init();
+    tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .without_time()
+        .with_target(false)
+        .log_internal_errors(false)
+        .init();
     let ended = confine::shed_privileges()
         .and_then(|()| set_pdeathsig(Signal::SIGKILL).or_lasting("cannot tie this stage's life to its parent's"))
         .and_then(|()| serve(&home, Setting { law: home.load_law()?, key: home.load_key(stage)? }));

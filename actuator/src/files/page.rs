@@ -79,7 +79,7 @@ impl Page {
     }
 }
 
-/// For an answer that cannot be cut, in a batch whose earlier results took most of the room.
+/// For an answer that cannot be cut, in a batch so large that each result has little room.
 pub(super) fn no_room() -> Fault {
     Fault::failed("too little room is left in this reply; send the request by itself")
 }

@@ -4,11 +4,13 @@ use super::fault::{Fault, Result};
 use super::guard::Guard;
 use super::survey::identity;
 use super::workspace;
+use crate::room::Claim;
 use nix::errno::Errno;
 use nix::fcntl::{RenameFlags, renameat, renameat2};
 use nix::sys::stat::Mode;
 use nix::unistd::{UnlinkatFlags, unlinkat};
 use pawl_law::kinds::files::SCRATCH_PREFIX;
+use pawl_stage::disk::DiskFile;
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::{File, Metadata};
@@ -34,6 +36,7 @@ pub(super) fn is_scratch(name: &OsStr) -> bool {
 /// Gives `name` in `folder` the content `bytes`. On an error, the folder is as it was.
 pub(super) fn put(guard: &Guard<'_>, folder: &File, name: &OsStr, bytes: &[u8], old: Option<&Original>) -> Result<()> {
     old.map_or(Ok(()), |(_, metadata)| require_replaceable(metadata))?;
+    let _room = Claim::take(bytes.len() as u64, || DiskFile::free_bytes(folder))?;
     let random = getrandom::u64().map_err(|_| Errno::EIO)?;
     let scratch_name = OsString::from(format!("{SCRATCH_PREFIX}{random:016x}"));
     let mut scratch = workspace::create(folder, &scratch_name, if old.is_some() { PRIVATE_MODE } else { FILE_MODE })?;

@@ -3,7 +3,7 @@
 use pawl_abi::disk::Retry;
 use pawl_abi::{Digest, digest};
 use pawl_stage::disk::{Disk, DiskFile};
-use redb::{BackendError, Database, ReadableDatabase, ReadableTable, StorageBackend, TableDefinition};
+use redb::{BackendError, Database, Error, ReadableDatabase, ReadableTable, StorageBackend, TableDefinition};
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -16,7 +16,7 @@ const RETRIES: TableDefinition<(&Digest, u32), &[u8]> = TableDefinition::new("re
 /// `version` and `count`.
 const FACTS: TableDefinition<&str, u64> = TableDefinition::new("facts");
 
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
+type Result<T> = std::result::Result<T, Error>;
 
 /// The database checks nothing as it reads, and a key that is missed would let an effect run again.
 #[derive(FromBytes, IntoBytes, Immutable)]
@@ -50,6 +50,10 @@ impl StorageBackend for Backend {
 
 fn database(file: Box<dyn DiskFile>) -> Result<Database> {
     Ok(Database::builder().set_cache_size(CACHE_BYTES).create_with_backend(Backend(file))?)
+}
+
+fn as_io(error: Error) -> io::Error {
+    if let Error::Io(error) = error { error } else { io::Error::other(error) }
 }
 
 fn commit<'a>(database: &Database, retries: impl Iterator<Item = &'a Retry>, count: u64) -> Result<()> {
@@ -88,7 +92,7 @@ impl Index {
         let (Some(VERSION), Some(count)) =
             (facts.get("version")?.map(|v| v.value()), facts.get("count")?.map(|v| v.value()))
         else {
-            return Err("it is damaged, or from a later release".into());
+            return Err(Error::Corrupted("its version is unknown".into()));
         };
         Ok(Self { disk, path, database: Some(database), count })
     }
@@ -103,8 +107,7 @@ impl Index {
         let opened = match self.database.take() {
             Some(opened) => opened,
             None => {
-                let mut fill =
-                    |file| database(file).and_then(|empty| commit(&empty, [].iter(), 0)).map_err(io::Error::other);
+                let mut fill = |file| database(file).and_then(|empty| commit(&empty, [].iter(), 0)).map_err(as_io);
                 database(self.disk.replace(&self.path, &mut fill)?)?
             }
         };
@@ -124,8 +127,10 @@ impl Index {
             let is_whole = |Checked(retry, sum): &Checked| {
                 *sum == digest(retry.as_bytes()) && place.value() == (&retry.key.key, retry.position)
             };
-            let Checked(retry, _) =
-                Checked::read_from_bytes(value.value()).ok().filter(is_whole).ok_or("an entry is damaged")?;
+            let Checked(retry, _) = Checked::read_from_bytes(value.value())
+                .ok()
+                .filter(is_whole)
+                .ok_or_else(|| Error::Corrupted("an entry does not match its checksum".into()))?;
             if retry.key.key == *key {
                 found.push(retry);
             } else if !is_before {

@@ -9,7 +9,7 @@ use crate::effect::Performed;
 use index::Index;
 use pawl_abi::disk::{Retry, RetryCount};
 use pawl_abi::item::put;
-use pawl_abi::wire::{LookedUp, Lookup, Outcome};
+use pawl_abi::wire::{LookedUp, Lookup, Outcome, RESULT_EXPIRED};
 use pawl_abi::{Digest, Kept};
 use pawl_stage::journal::Store;
 use pawl_stage::{Fault, OrFault, Setting};
@@ -19,7 +19,45 @@ use std::path::Path;
 
 /// Records held in memory before they move to the index. It bounds the pause that one move makes.
 const RECENT_RECORDS_MAX: u64 = 1024;
-const INDEX_FIX: &str = "cannot use the index of retry keys (delete retries/keys.redb, and a start rebuilds it)";
+const INDEX_FILE: &str = "keys.redb";
+
+/// A disk that fails needs mending. Anything else is damage to the index, which the log can make good.
+fn index_fault(error: redb::Error) -> Fault {
+    let fix = match &error {
+        redb::Error::Io(error) if error.raw_os_error().is_some() => "mend the disk, then start again",
+        _ => "delete retries/keys.redb, and a start rebuilds it",
+    };
+    Fault::Lasting(format!("cannot use the index of retry keys ({fix}): {error}"))
+}
+
+/// Puts every readable `Retry` record of a log, damaged or not, into the index in `folder`. Gives the count that the
+/// index then has, from which a new log must go on.
+pub fn salvage_retry_keys(log: &Store, folder: &Path) -> Result<u64, Fault> {
+    let mut index = Index::open(log.disk.clone(), folder.join(INDEX_FILE)).map_err(index_fault)?;
+    let (mut records, mut logged, mut absorbed) = (Vec::new(), 0, Ok(()));
+    let mut absorb_up_to = |records: &mut Vec<Retry>, count: u64| {
+        if count > index.count() && absorbed.is_ok() {
+            absorbed = index.absorb(records.iter(), count);
+        }
+        records.clear();
+    };
+    let salvaged = log.salvage(|batch| {
+        for item in batch.items() {
+            if let Some(RetryCount { count }) = item.get() {
+                absorb_up_to(&mut records, count);
+                logged = count;
+            }
+            records.extend(item.get::<Retry>().inspect(|_| logged += 1));
+        }
+    });
+    salvaged.or_lasting("cannot read the frame log")?;
+    absorbed.map_err(index_fault)?;
+    // Unreadable batches make `logged` too low, so the last segment's records go in whatever it says.
+    if !records.is_empty() || logged > index.count() {
+        index.absorb(records.iter(), logged.max(index.count())).map_err(index_fault)?;
+    }
+    Ok(index.count())
+}
 
 /// What the log's last segment says of retries.
 #[derive(Default)]
@@ -27,8 +65,6 @@ pub(crate) struct Logged {
     /// How many records earlier segments hold.
     pub before: u64,
     pub records: Vec<Retry>,
-    /// Whether the log was begun by a repair, so that the index counts another log's records.
-    pub follows_gap: bool,
 }
 
 pub(crate) struct Retries {
@@ -43,11 +79,11 @@ pub(crate) struct Retries {
 impl Retries {
     /// Opens the index in `folder`, and brings it level with the log.
     pub fn recover(folder: &Path, log: &Store, logged: Logged, setting: &Setting) -> Result<Self, Fault> {
-        let index = Index::open(log.disk.clone(), folder.join("keys.redb")).or_lasting(INDEX_FIX)?;
+        let index = Index::open(log.disk.clone(), folder.join(INDEX_FILE)).map_err(index_fault)?;
         let results = Results::new(log.disk.clone(), folder.join("results"), &setting.key);
         let recent_max = log.disk.scaled(RECENT_RECORDS_MAX);
         let mut retries = Self { recent: BTreeMap::new(), recent_max, count: index.count(), index, results };
-        if logged.follows_gap || retries.count > logged.before + logged.records.len() as u64 {
+        if retries.count > logged.before + logged.records.len() as u64 {
             retries.count = logged.before;
         }
         if retries.count < logged.before {
@@ -75,9 +111,12 @@ impl Retries {
 
     /// Takes those of a segment's records that are new to the index.
     fn take_segment(&mut self, before: u64, records: impl Iterator<Item = Retry>) -> Result<(), Fault> {
-        let known = self.count.checked_sub(before).ok_or("it lacks keys from segments that are archived or damaged");
+        let known = self
+            .count
+            .checked_sub(before)
+            .ok_or("it lacks keys from segments that are archived, damaged or from before a gap");
         let known = known.or_lasting(
-            "bring back the old segments, or restore retries/keys.redb: the index of retry keys is incomplete",
+            "restore retries/keys.redb or bring back the old segments, or else run `pawl repair --forget-keys`: the index of retry keys is incomplete",
         )?;
         records.skip(known as usize).for_each(|retry| self.remember(retry));
         Ok(())
@@ -95,8 +134,8 @@ impl Retries {
     }
 
     /// Keeps a result for later retries, if it can, and appends the record that says so.
-    pub fn record_result(&mut self, retry: Retry, result: &[u8], now_us: u64, records: &mut Vec<u8>) {
-        let retry = match self.results.keep(&retry.effect_id, result, now_us) {
+    pub fn record_result(&mut self, retry: Retry, reopened: u32, result: &[u8], now_us: u64, records: &mut Vec<u8>) {
+        let retry = match self.results.keep(&retry.effect_id, reopened, result, now_us) {
             Ok((result_offset, result_bytes)) => {
                 Retry { result: Kept::InRing.code(), result_offset, result_bytes, ..retry }
             }
@@ -112,7 +151,7 @@ impl Retries {
     /// Moves the recent records to the index. They must be on disk in the log first.
     pub fn settle(&mut self) -> Result<(), Fault> {
         if !self.recent.is_empty() || self.count != self.index.count() {
-            self.index.absorb(std::mem::take(&mut self.recent).values(), self.count).or_lasting(INDEX_FIX)?;
+            self.index.absorb(std::mem::take(&mut self.recent).values(), self.count).map_err(index_fault)?;
         }
         Ok(())
     }
@@ -120,29 +159,30 @@ impl Retries {
     /// Answers with the outcome of each action that the key already has a frame for, unless the key is another request's.
     pub fn look_up(
         &mut self,
-        Lookup { first_ticket, requests, key }: Lookup,
+        Lookup { first_ticket, requests, key, .. }: Lookup,
+        reopened: u32,
         now_us: u64,
         to_gate: &mut Vec<u8>,
     ) -> Result<(), Fault> {
         let mut found = BTreeMap::from_iter(
-            self.index.find(&key.key).or_lasting(INDEX_FIX)?.into_iter().map(|retry| (retry.position, retry)),
+            self.index.find(&key.key).map_err(index_fault)?.into_iter().map(|retry| (retry.position, retry)),
         );
         found.extend(self.recent.range((key.key, 0)..=(key.key, u32::MAX)).map(|(_, retry)| (retry.position, *retry)));
-        let is_reused = found.values().any(|retry| retry.key != key || u64::from(retry.position) >= requests);
+        let is_reused = found.values().any(|retry| retry.key != key || retry.position >= requests);
         for retry in found.values().filter(|_| !is_reused) {
             let outcome =
                 Outcome { ticket: first_ticket.wrapping_add(retry.position.into()), effect_id: retry.effect_id };
-            put(to_gate, &outcome, &[&self.result(retry, now_us)]);
+            put(to_gate, &outcome, &[&self.result(retry, reopened, now_us)]);
         }
         put(to_gate, &LookedUp { first_ticket, is_reused: is_reused.into() }, &[]);
         Ok(())
     }
 
-    fn result(&mut self, retry: &Retry, now_us: u64) -> Vec<u8> {
-        let expired = || Performed::failed("result expired: the action was performed, and will not be again").json;
+    fn result(&mut self, retry: &Retry, reopened: u32, now_us: u64) -> Vec<u8> {
+        let expired = || RESULT_EXPIRED.to_vec();
         match Kept::from_code(retry.result) {
             Some(Kept::RecordOnly) => Performed::recorded().json,
-            Some(Kept::InRing) => self.results.fetch(retry, now_us).unwrap_or_else(expired),
+            Some(Kept::InRing) => self.results.fetch(retry, reopened, now_us).unwrap_or_else(expired),
             Some(Kept::Lost) => expired(),
             Some(Kept::NoOutcome) | None => {
                 Performed::failed("outcome unknown: the action may or may not have happened, and will not run again")

@@ -1,5 +1,6 @@
 //! The results of keyed actions, encrypted, in a ring. Losing one is harmless: it has then expired.
 
+use crate::room::Claim;
 use chacha20poly1305::aead::{AeadInOut, KeyInit};
 use chacha20poly1305::{XChaCha20Poly1305, XNonce};
 use pawl_abi::bounds::RESULT_BYTES_MAX;
@@ -61,16 +62,20 @@ impl Results {
         Ok(self.ring.insert(ring))
     }
 
-    /// Writes `result` over the oldest, and gives its offset and size.
-    pub fn keep(&mut self, effect_id: &[u8; 16], result: &[u8], now_us: u64) -> io::Result<(u64, u64)> {
+    /// Writes `result` over the oldest, and gives its offset and size. Lifting the agent's closings changes
+    /// `reopened` and so expires it, since it may hold what they guarded.
+    pub fn keep(&mut self, effect_id: &[u8; 16], reopened: u32, result: &[u8], now_us: u64) -> io::Result<(u64, u64)> {
         let mut sealed = Vec::with_capacity(result.len() + OVERHEAD_BYTES);
         sealed.extend_from_slice(result);
         sealed.extend_from_slice(&now_us.to_le_bytes());
-        self.cipher.encrypt_in_place(&nonce(effect_id), &[], &mut sealed).map_err(|_| io::ErrorKind::InvalidInput)?;
+        self.cipher
+            .encrypt_in_place(&nonce(effect_id), &reopened.to_le_bytes(), &mut sealed)
+            .map_err(|_| io::ErrorKind::InvalidInput)?;
         let (ring_bytes, bytes) = (self.disk.scaled(RING_BYTES), sealed.len() as u64);
         let (file, header) = self.ring()?;
         let fits = (EMPTY.next_offset..=ring_bytes.saturating_sub(bytes)).contains(&header.next_offset);
         let offset = if fits { header.next_offset } else { EMPTY.next_offset };
+        let _room = Claim::take(bytes, || file.free_bytes())?;
         header.next_offset = offset + bytes;
         file.write_all_at(&sealed, offset)?;
         file.write_all_at(header.as_bytes(), 0)?;
@@ -78,10 +83,10 @@ impl Results {
     }
 
     /// The result that `retry` points at, unless it has expired.
-    pub fn fetch(&mut self, retry: &Retry, now_us: u64) -> Option<Vec<u8>> {
+    pub fn fetch(&mut self, retry: &Retry, reopened: u32, now_us: u64) -> Option<Vec<u8>> {
         let mut sealed = vec![0; (retry.result_bytes as usize).min(RESULT_BYTES_MAX + OVERHEAD_BYTES)];
         self.ring().ok()?.0.read_exact_at(&mut sealed, retry.result_offset).ok()?;
-        self.cipher.decrypt_in_place(&nonce(&retry.effect_id), &[], &mut sealed).ok()?;
+        self.cipher.decrypt_in_place(&nonce(&retry.effect_id), &reopened.to_le_bytes(), &mut sealed).ok()?;
         let (result, kept_us) = sealed.split_last_chunk()?;
         let (bytes, age_us) = (result.len(), now_us.saturating_sub(u64::from_le_bytes(*kept_us)));
         sealed.truncate(bytes);
@@ -99,14 +104,15 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("results");
         let open = |key| Results::new(Arc::new(RealDisk), path.clone(), &Key::new([key; 32]));
-        let (result_offset, result_bytes) = open(1).keep(&[7; 16], b"a secret result", 5).unwrap();
-        assert!(open(1).keep(&[8; 16], b"the next", 5).unwrap().0 > result_offset);
+        let (result_offset, result_bytes) = open(1).keep(&[7; 16], 1, b"a secret result", 5).unwrap();
+        assert!(open(1).keep(&[8; 16], 1, b"the next", 5).unwrap().0 > result_offset);
         assert!(memchr::memmem::find(&std::fs::read(&path).unwrap(), b"secret").is_none());
 
         let retry = Retry { effect_id: [7; 16], result_offset, result_bytes, ..Retry::new_zeroed() };
-        assert_eq!(open(1).fetch(&retry, 5 + LIFETIME_US).unwrap(), b"a secret result");
-        assert_eq!(open(1).fetch(&retry, 6 + LIFETIME_US), None);
-        assert_eq!(open(2).fetch(&retry, 5), None);
-        assert_eq!(open(1).fetch(&Retry { effect_id: [8; 16], ..retry }, 5), None);
+        assert_eq!(open(1).fetch(&retry, 1, 5 + LIFETIME_US).unwrap(), b"a secret result");
+        assert_eq!(open(1).fetch(&retry, 1, 6 + LIFETIME_US), None);
+        assert_eq!(open(1).fetch(&retry, 2, 5), None);
+        assert_eq!(open(2).fetch(&retry, 1, 5), None);
+        assert_eq!(open(1).fetch(&Retry { effect_id: [8; 16], ..retry }, 1, 5), None);
     }
 }

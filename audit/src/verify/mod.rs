@@ -12,7 +12,7 @@ pub use judge::{Findings, GapFound};
 pub use kept::KeptCheckpoint;
 
 use crate::Error;
-use crate::reader::{JournalReader, segments};
+use crate::reader::{Ending, JournalReader, segments};
 use crate::standing::{Agreement, Replay, establish};
 use judge::Judge;
 use pawl_abi::disk::Gap;
@@ -135,12 +135,12 @@ pub fn verify(evidence: Evidence<'_>, mut progress: impl FnMut(u64, u64)) -> Res
     Ok(Verified { report, reader, checkpoint: KeptCheckpoint::new(deployment, head, judge.latest_signature) })
 }
 
-/// The state of a stopped log that passes, save for what a crash may leave at its end, and how far it passes in any case.
+/// The state of a stopped log that passes, and how far it passes in any case.
 pub(crate) fn verify_as_far_as_possible(
     frames: &Path,
     deployment: &[u8; 32],
     mut progress: impl FnMut(u64, u64),
-) -> (Result<History, Error>, Gap) {
+) -> (Result<(History, Ending), Error>, Gap) {
     let (mut judge, mut gap) = (Judge::default(), Gap { engagement: 0, batches: 0, hash: [0; 32] });
     let total = segments(frames, &FRAME_LOG).map_or(0, |segments| segments.len() as u64);
     let read = JournalReader::whole(frames, &FRAME_LOG).and_then(|mut reader| {
@@ -160,7 +160,7 @@ pub(crate) fn verify_as_far_as_possible(
             Ok(())
         })
     });
-    (read.map(|_| judge.history), gap)
+    (read.map(|ending| (judge.history, ending)), gap)
 }
 
 /// Only a running pipeline may have debits that the log lacks.

@@ -10,15 +10,29 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+/// The links in one path, as in the kernel.
+const LINKS_MAX: usize = 40;
+
 pub struct Machine {
     home: Home,
+    /// Where links in the home lead, each step of the way.
+    linked_parts: Vec<PathBuf>,
+    programs: PathBuf,
     /// Minted, and not yet written.
     new_tokens: Vec<(PathBuf, String)>,
 }
 
 impl Machine {
     pub fn new(home: &Home) -> Result<Self> {
-        Ok(Self { home: Home::new(fs::canonicalize(home.path())?), new_tokens: Vec::new() })
+        let home = Home::new(fs::canonicalize(home.path())?);
+        let parts = [home.path().to_owned(), home.keys(), home.tokens()]
+            .into_iter()
+            .filter_map(|folder| fs::read_dir(folder).ok());
+        let steps = |entry: fs::DirEntry| {
+            std::iter::successors(link_target(&entry.path()), |link| link_target(link)).take(LINKS_MAX)
+        };
+        let linked_parts = parts.flatten().flatten().flat_map(steps).collect();
+        Ok(Self { home, linked_parts, programs: programs_folder()?, new_tokens: Vec::new() })
     }
 
     pub fn write_new_tokens(self) -> Result<Vec<PathBuf>> {
@@ -30,6 +44,17 @@ impl Machine {
         };
         self.new_tokens.into_iter().map(write).collect()
     }
+}
+
+/// The folder of `pawl`, from which `pawl up` starts the stages.
+pub fn programs_folder() -> io::Result<PathBuf> {
+    std::env::current_exe().map(|pawl| pawl.with_file_name(""))
+}
+
+/// What `link` names, if it is a link. That may be another.
+fn link_target(link: &Path) -> Option<PathBuf> {
+    let target = link.parent()?.join(fs::read_link(link).ok()?);
+    Some(resolved(target.parent()?).ok()?.join(target.file_name()?))
 }
 
 /// `path` with every link resolved, where its last parts may not exist yet.
@@ -45,6 +70,14 @@ fn resolved(path: &Path) -> io::Result<PathBuf> {
 impl Host for Machine {
     fn home(&self) -> &Path {
         self.home.path()
+    }
+
+    fn linked_parts(&self) -> &[PathBuf] {
+        &self.linked_parts
+    }
+
+    fn programs(&self) -> &Path {
+        &self.programs
     }
 
     fn uid_of(&self, user: &str) -> Option<u32> {

@@ -5,6 +5,7 @@ mod keys;
 mod machine;
 
 pub use keys::random_hex;
+pub use machine::programs_folder;
 
 use crate::up;
 use anyhow::{Context, Result, anyhow, bail};

@@ -5,13 +5,16 @@ mod set;
 
 use anyhow::{Context, Result, bail};
 use pawl_abi::Digest;
-use pawl_stage::{Fault, Home, Socket, socket};
+use pawl_law::Law;
+use pawl_stage::{Fault, Home, OrFault, Socket, socket};
 use set::{Ending, Set};
 use std::fs::{self, File, TryLockError};
+use std::future::poll_fn;
 use std::io::{ErrorKind, Read};
 use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::net::UnixListener;
 use std::process::ExitCode;
+use std::task::Poll;
 use std::time::Duration;
 use tokio::io::AsyncWriteExt;
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -45,7 +48,7 @@ pub fn ask_for_restart(home: &Home) -> Result<bool> {
 }
 
 pub fn run(home: &Home) -> Result<ExitCode> {
-    if let Err(fault) = home.load_law() {
+    if let Err(fault) = home.load_law().and_then(|law| programs_are_out_of_reach(&law)) {
         say!("pawl: {fault}");
         return Ok(fault.status().into());
     }
@@ -67,6 +70,21 @@ pub fn run(home: &Home) -> Result<ExitCode> {
     ended
 }
 
+/// `seal` checks this too, but may have been run from another copy of the programs.
+fn programs_are_out_of_reach(law: &Law) -> Result<(), Fault> {
+    let programs = crate::seal::programs_folder().or_lasting("cannot find Pawl's own programs")?;
+    let writable = law.agents.iter().flat_map(|agent| {
+        law.grants(agent).filter(|domain| domain.kind.writes()).filter_map(|domain| domain.kind.root(agent))
+    });
+    match writable.into_iter().find(|root| programs.starts_with(&root.path)) {
+        Some(root) => Err(Fault::Lasting(format!(
+            "an agent can change Pawl's own programs, in {:?}; install them outside it",
+            root.path
+        ))),
+        None => Ok(()),
+    }
+}
+
 /// Keeps any other `pawl up` or `pawl repair` away from the home.
 pub fn lock(home: &Home) -> Result<File> {
     let path = home.run().join("up.lock");
@@ -84,12 +102,29 @@ pub fn lock(home: &Home) -> Result<File> {
     }
 }
 
-struct StopSignals([Signal; 2]);
+struct StopSignals(Vec<Signal>);
 
 impl StopSignals {
+    /// A closed terminal stops it in order too, unless it was started under `nohup`.
+    fn new() -> Result<Self> {
+        let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+        let ignored =
+            status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+        let hangup =
+            Some(SignalKind::hangup()).filter(|hangup| ignored.unwrap_or(0) & 1 << (hangup.as_raw_value() - 1) == 0);
+        let kinds = [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hangup);
+        Ok(Self(kinds.map(signal).collect::<Result<_, _>>()?))
+    }
+
     async fn next(&mut self) {
-        let [interrupt, terminate] = &mut self.0;
-        tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+        poll_fn(|context| {
+            if self.0.iter_mut().any(|signal| signal.poll_recv(context).is_ready()) {
+                Poll::Ready(())
+            } else {
+                Poll::Pending
+            }
+        })
+        .await;
     }
 }
 
@@ -98,7 +133,7 @@ fn sealed_digest(home: &Home) -> Option<Digest> {
 }
 
 async fn supervise(home: &Home, gate: &UnixListener, sealers: UnixListener) -> Result<ExitCode> {
-    let mut stop = StopSignals([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]);
+    let mut stop = StopSignals::new()?;
     sealers.set_nonblocking(true)?;
     let sealers = tokio::net::UnixListener::from_std(sealers)?;
     let (mut waiting_sealer, mut failed_starts) = (None, 0);

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use pawl_abi::bounds::EFFECT_TIME_MAX;
+use pawl_abi::bounds::{BATCH_TIME_MAX, EFFECT_TIME_MAX, STOP_GRACE};
 use pawl_stage::{Fault, Home, Stage};
 use std::future::poll_fn;
 use std::os::fd::OwnedFd;
@@ -19,9 +19,12 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 /// For one stage to say that it is ready.
 const START_WAIT: Duration = Duration::from_secs(60);
 /// For the effects in flight to end, at an orderly stop.
-const DRAIN_WAIT: Duration = EFFECT_TIME_MAX.saturating_mul(2);
+const DRAIN_WAIT: Duration = BATCH_TIME_MAX.saturating_add(EFFECT_TIME_MAX.saturating_mul(2));
 /// Once one stage has gone, for the others to follow by themselves and say why.
 const FOLLOW_WAIT: Duration = Duration::from_millis(500);
+
+/// The same at an orderly stop, where the gate stays on while its last replies leave.
+const ORDERLY_FOLLOW_WAIT: Duration = STOP_GRACE.saturating_mul(10);
 
 /// How a set came to its end.
 pub enum Ending {
@@ -80,7 +83,12 @@ impl Set {
 
     /// Sees that all the stages are gone, and says how it ended.
     pub async fn wind_up(mut self) -> Ending {
-        let (deadline, mut exits) = (Instant::now() + FOLLOW_WAIT, Vec::new());
+        let is_orderly = self
+            .0
+            .iter_mut()
+            .any(|(_, child)| child.try_wait().is_ok_and(|status| status.is_some_and(|status| status.success())));
+        let (deadline, mut exits) =
+            (Instant::now() + if is_orderly { ORDERLY_FOLLOW_WAIT } else { FOLLOW_WAIT }, Vec::new());
         for (stage, child) in &mut self.0 {
             match timeout_at(deadline, child.wait()).await {
                 Ok(Ok(status)) => exits.push((*stage, status)),

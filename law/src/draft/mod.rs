@@ -13,7 +13,7 @@ pub use table::LawError;
 
 use crate::{Identity, Law, Root, Sealed};
 use pawl_abi::bounds::{AGENTS_MAX, DOMAINS_MAX, LAW_BYTES_MAX};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use table::{LineEnds, Table};
 use toml::de::DeTable;
 
@@ -21,6 +21,10 @@ use toml::de::DeTable;
 pub trait Host {
     /// The deployment's home, with every link resolved.
     fn home(&self) -> &Path;
+    /// Where parts of the home lie that are links to somewhere else.
+    fn linked_parts(&self) -> &[PathBuf];
+    /// The folder of Pawl's own programs.
+    fn programs(&self) -> &Path;
     /// The id of the user with this name.
     fn uid_of(&self, user: &str) -> Option<u32>;
     /// Where `path` leads, though its last parts may not exist yet. A relative path starts at the home.

@@ -18,6 +18,11 @@ pub(crate) fn place(table: &Table<'_>, key: &str, path: &Path, host: &dyn Host) 
              name a folder apart from it, or keep the home elsewhere with --home"
         )));
     }
+    if let Some(part) = host.linked_parts().iter().find(|part| root.overlaps(part)) {
+        return Err(error(format!(
+            "{path:?} overlaps {part:?}, to which a link in Pawl's home leads; keep that elsewhere"
+        )));
+    }
     if KERNEL_FOLDERS.iter().any(|folder| root.overlaps(Path::new(folder))) {
         return Err(error(format!("{path:?} holds the kernel's own files; name a folder of ordinary ones")));
     }

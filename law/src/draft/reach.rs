@@ -41,6 +41,13 @@ pub(super) fn check(law: &Sealed, host: &dyn Host) -> Result<(), LawError> {
             ),
         ));
     }
+    if let Some(way) = ways.iter().find(|way| way.domain.kind.writes() && host.programs().starts_with(&way.root.path)) {
+        let (domain, programs) = (&way.domain.name, host.programs());
+        let message = format!(
+            "the domain {domain} could change Pawl's own programs in {programs:?}; install them outside its folder"
+        );
+        return Err(LawError::new(way.line(), message));
+    }
     no_way_around_a_closing(law, &ways)?;
     no_place_within_an_agents_power(law, &ways)
 }

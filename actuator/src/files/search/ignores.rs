@@ -12,6 +12,10 @@ use std::sync::Arc;
 
 /// One ignore file. A larger one is not honoured.
 const IGNORE_BYTES_MAX: u64 = 256 << 10;
+/// All the patterns in force in one folder. Lines past it are not honoured.
+const WEIGHT_MAX: usize = 256 << 10;
+/// A pattern weighs its length, and this much more if it needs an automaton of its own, which takes some 20 KiB.
+const WILDCARD_WEIGHT: usize = 256;
 /// From the weakest to the strongest.
 const IGNORE_FILES: [&str; 4] = [".git/info/exclude", ".gitignore", ".ignore", ".rgignore"];
 
@@ -22,7 +26,20 @@ pub(super) fn warm_up() {
 
 /// The lists in force in one folder, outermost first, each with the length of its own folder's path and slash.
 #[derive(Clone, Default)]
-pub(super) struct Ignores(Vec<(usize, Arc<Gitignore>)>);
+pub(super) struct Ignores {
+    lists: Vec<(usize, Arc<Gitignore>)>,
+    weight: usize,
+}
+
+fn weight(line: &str) -> usize {
+    let is_plain = |text: &str| !text.contains(['*', '?', '[', '{', '\\', '/']);
+    let name = line.trim_start_matches(['!', '/']).trim_end_matches('/');
+    match name.strip_prefix("*.").unwrap_or(name) {
+        _ if line.starts_with('#') => 0,
+        rest if is_plain(rest) => line.len() + WILDCARD_WEIGHT / 16,
+        _ => line.len() + WILDCARD_WEIGHT,
+    }
+}
 
 impl Ignores {
     /// Adds the lists of `folder`. `may_hold` saves looking for names that are known to be absent.
@@ -31,19 +48,23 @@ impl Ignores {
         for file in IGNORE_FILES.map(Path::new).into_iter().filter(|file| file.iter().next().is_some_and(&may_hold)) {
             let bytes = read(guard, &folder.join(file)).unwrap_or_default();
             for line in String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').lines() {
+                self.weight += weight(line);
+                if self.weight > WEIGHT_MAX {
+                    break;
+                }
                 // As in git, a bad line spoils only itself.
                 builder.add_line(None, line).ok();
             }
         }
         if let Some(list) = builder.build().ok().filter(|list| !list.is_empty()) {
-            self.0.push((folder.join("").as_os_str().len(), Arc::new(list)));
+            self.lists.push((folder.join("").as_os_str().len(), Arc::new(list)));
         }
     }
 
     /// Whether the innermost list that speaks of `path` ignores it.
     pub fn ignore(&self, path: &Path, kind: Kind) -> bool {
         let path = path.as_os_str().as_bytes();
-        let mut verdicts = self.0.iter().rev().map(|(prefix_bytes, list)| {
+        let mut verdicts = self.lists.iter().rev().map(|(prefix_bytes, list)| {
             list.matched(OsStr::from_bytes(path.get(*prefix_bytes..).unwrap_or_default()), kind == Kind::Dir)
         });
         verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
@@ -58,4 +79,24 @@ fn read(guard: &Guard<'_>, path: &Path) -> Option<Vec<u8>> {
         file.take(IGNORE_BYTES_MAX).read_to_end(&mut bytes).ok()?;
     }
     Some(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::files::Workspace;
+    use pawl_law::{Root, kinds::files::Rules};
+
+    #[test]
+    fn the_patterns_in_force_are_bounded_however_many_files_hold_them() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().canonicalize().unwrap();
+        std::fs::write(root.join(".ignore"), (0..600).map(|n| format!("*a{n}?*.x\n")).collect::<String>()).unwrap();
+        let workspace = Workspace::open(&Root { path: root.clone(), written: root }).unwrap();
+        let deadline = std::time::Instant::now() + pawl_abi::bounds::EFFECT_TIME_MAX;
+        let (guard, mut ignores) =
+            (Guard { workspace: &workspace, rules: &Rules::new(&[], &[]).unwrap(), deadline }, Ignores::default());
+        (0..5).for_each(|_| ignores.add(&guard, Path::new(""), |_| true));
+        assert!((900..1024).contains(&ignores.lists.iter().map(|(_, list)| list.len()).sum::<usize>()));
+    }
 }

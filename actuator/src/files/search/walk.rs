@@ -55,6 +55,7 @@ impl<'a> Walk<'a> {
         let (found, mut ignores) = (found?, Ignores::default());
         let first = if found.is_dir() {
             for above in path.ancestors().skip(1).collect::<Vec<_>>().into_iter().rev() {
+                guard.check_deadline()?;
                 ignores.add(guard, above, |_| true);
             }
             walk.enter(workspace::open(guard.workspace, &path, LISTING)?, &path, aliases, ignores)?

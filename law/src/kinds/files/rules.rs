@@ -63,6 +63,7 @@ impl Rules {
     }
 
     /// Whether `path` is protected or hidden, itself or by a folder above it.
+    #[cfg(test)]
     pub fn is_protected(&self, path: &Path, is_folder: bool) -> bool {
         self.covers(Cover::Protected, path, is_folder)
     }
