@@ -93,7 +93,9 @@ fn removing_and_re_adding_resets_nothing() {
     let deployment = Deployment::new(&law);
     let up = deployment.up();
     assert!(deployment.client().may(&json!({ "domain": "x", "magnitude": 7 })));
-    deployment.seal("");
+    deployment.write_law("\n");
+    assert!(deployment.fails(&["seal"]).contains("law.toml:1: the file is empty"));
+    deployment.seal("# Nothing.");
     assert!(!deployment.client().may(&pay(1)));
     deployment.seal(LAW);
     assert!(!deployment.client().may(&files("list", json!({ "path": "." }))));

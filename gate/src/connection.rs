@@ -8,6 +8,7 @@ use crate::shell::Gate;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
+use pawl_stage::Stream;
 use std::cell::Cell;
 use std::error::Error;
 use std::io::{self, IoSlice};
@@ -15,7 +16,6 @@ use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, ready};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
-use tokio::net::UnixStream;
 
 /// The request line and headers of one request, and one read of a body.
 const HEAD_BYTES_MAX: usize = 64 << 10;
@@ -34,7 +34,7 @@ impl Connection {
     }
 
     /// Serves the connection to its end.
-    pub(crate) async fn serve(self, mut stream: UnixStream) {
+    pub(crate) async fn serve(self, mut stream: Stream) {
         let served = http1::Builder::new()
             .auto_date_header(false)
             .half_close(true)
@@ -57,7 +57,7 @@ impl Connection {
     }
 
     /// Answers what is not HTTP with the very bytes of any other refusal.
-    async fn refuse_garbled(&self, stream: &mut UnixStream, why: &str) -> io::Result<()> {
+    async fn refuse_garbled(&self, stream: &mut Stream, why: &str) -> io::Result<()> {
         routes::refuse_garbled(self, why).await.map_err(io::Error::other)?;
         let length = IMPOSSIBLE.len();
         let reply = format!(
@@ -73,7 +73,7 @@ impl Connection {
 
 /// The stream as `hyper` sees it. It notes when a request starts and a reply ends, and drops `hyper`'s own 4xx.
 struct Watched<'a> {
-    stream: &'a mut UnixStream,
+    stream: &'a mut Stream,
     connection: &'a Connection,
 }
 
@@ -116,12 +116,12 @@ impl AsyncWrite for Watched<'_> {
         true
     }
 
-    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
         if self.connection.entry.step() == Step::Writing {
             self.connection.reply_permits.take();
             self.connection.enter(Step::Idle);
         }
-        Poll::Ready(Ok(()))
+        Pin::new(&mut *self.stream).poll_flush(context)
     }
 
     fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {

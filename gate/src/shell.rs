@@ -11,7 +11,7 @@ use pawl_law::Law;
 use pawl_stage::async_link::AsyncLink;
 use pawl_stage::confine::{Argument, Confined, Policy, Syscall, confine, syscalls};
 use pawl_stage::socket::join;
-use pawl_stage::{Fault, Home, OrFault, Setting, Socket, announce_ready, raise_descriptor_limit};
+use pawl_stage::{Fault, Home, OrFault, Setting, Socket, Stream, announce_ready, raise_descriptor_limit};
 use std::os::fd::AsFd;
 use std::time::Duration;
 use tokio::net::UnixListener;
@@ -114,7 +114,11 @@ async fn work(
 
 async fn accept(gate: &'static Gate, listener: UnixListener) {
     loop {
-        match listener.accept().await.and_then(|(stream, _)| Ok((stream.peer_cred()?.uid(), stream))) {
+        match listener
+            .accept()
+            .await
+            .and_then(|(stream, _)| Ok((stream.peer_cred()?.uid(), Stream::new(stream.into_std()?)?)))
+        {
             Ok((uid, stream)) => gate.connections.open(uid, |entry| {
                 spawn_local(Connection { gate, uid, entry, reply_permits: Default::default() }.serve(stream))
                     .abort_handle()

@@ -9,18 +9,22 @@ use std::path::Path;
 
 const NONE: Option<&str> = None;
 
+/// The namespace holds only this thread and the processes that it starts, and goes with them.
+fn mount_small_disk(folder: &Path, options: &str) {
+    unshare(CloneFlags::CLONE_NEWNS).unwrap();
+    mount(NONE, "/", NONE, MsFlags::MS_REC | MsFlags::MS_PRIVATE, NONE).unwrap();
+    mount(Some("tmpfs"), folder, Some("tmpfs"), MsFlags::empty(), Some(options)).unwrap();
+}
+
 /// Runs `test` for the ledger and for the frame log, with that journal's folder on a disk of its own.
 fn with_each_journal_on_a_small_disk(test: fn(&Deployment, &Path, &str)) {
     for noun in ["ledger", "frame log"] {
         let deployment = Deployment::new(&law());
         let journal = if noun == "ledger" { deployment.home.ledger() } else { deployment.home.frames() };
-        // The namespace holds only this thread and the processes that it starts, and goes with them.
         let in_namespace = || {
-            unshare(CloneFlags::CLONE_NEWNS).unwrap();
-            mount(NONE, "/", NONE, MsFlags::MS_REC | MsFlags::MS_PRIVATE, NONE).unwrap();
             let segments = fs::read_dir(&journal).unwrap().map(|entry| entry.unwrap().path());
             let segments: Vec<_> = segments.map(|path| (fs::read(&path).unwrap(), path)).collect();
-            mount(Some("tmpfs"), &journal, Some("tmpfs"), MsFlags::empty(), Some("size=32m,mode=700")).unwrap();
+            mount_small_disk(&journal, "size=32m,mode=700");
             segments.iter().for_each(|(bytes, path)| fs::write(path, bytes).unwrap());
             test(&deployment, &journal, noun);
         };
@@ -82,4 +86,24 @@ fn a_read_only_disk_stops_the_start_and_says_why() {
         let _up = deployment.up();
         assert_eq!(deployment.client().spend_all(), 10);
     });
+}
+
+#[test]
+#[ignore = "needs root: make test-full"]
+fn neither_results_nor_edits_take_the_room_that_the_log_needs() {
+    let on_one_small_disk = || {
+        let deployment = Deployment::empty("home");
+        mount_small_disk(&deployment.path(""), "size=14m,mode=700");
+        deployment.write("ws/page", "x".repeat(16_000));
+        deployment.seal(&ample_law());
+        let (up, mut client) = (deployment.up(), deployment.client());
+        let reads = vec![files("read", serde_json::json!({ "path": "page" })); 1024];
+        assert_eq!(deployment.client().with("Idempotency-Key: k\r\n").verdicts(&reads), [true; 1024]);
+        let grow = serde_json::json!({ "path": "page", "old": "x", "new": "y".repeat(700), "all": true });
+        assert!(client.result(&files("edit", grow))["error"].is_string());
+        assert!(client.may(&pay(1)) && !up.stop().contains("restarting"));
+        deployment.succeeds(&["verify"]);
+        nix::mount::umount(&deployment.path("")).unwrap();
+    };
+    std::thread::spawn(on_one_small_disk).join().unwrap();
 }

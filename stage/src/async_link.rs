@@ -1,18 +1,17 @@
 //! Links for the stages that use `tokio`. A pending write never stops a read.
 
-use crate::{Fault, Inbox, OrFault};
+use crate::{Fault, Inbox, OrFault, Stream};
 use pawl_abi::wire::Protocol;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::net::UnixStream;
 
 /// An outbox that grew past this for a large record is let go once it is empty.
 const OUTBOX_KEPT_BYTES: usize = 1 << 20;
 
 /// A connection to another stage, with a queue each way.
 pub struct AsyncLink {
-    socket: UnixStream,
+    socket: Stream,
     /// What has arrived.
     pub inbox: Inbox,
     /// What is to be sent. Only append to it.
@@ -23,7 +22,7 @@ pub struct AsyncLink {
 impl AsyncLink {
     /// A link on which the peer may send what `protocol` lists. Call it within a runtime.
     pub fn new(socket: std::os::unix::net::UnixStream, protocol: Protocol) -> Result<Self, Fault> {
-        let socket = socket.set_nonblocking(true).and_then(|()| UnixStream::from_std(socket));
+        let socket = socket.set_nonblocking(true).and_then(|()| Stream::new(socket));
         Ok(Self {
             socket: socket.or_passing("cannot set up a link")?,
             inbox: Inbox::new(protocol),
@@ -46,7 +45,7 @@ impl AsyncLink {
         self.sent = 0;
         self.outbox.clear();
         self.outbox.shrink_to(OUTBOX_KEPT_BYTES);
-        Poll::Ready(Ok(()))
+        Pin::new(&mut self.socket).poll_flush(context).map_err(|_| Fault::LinkBroken)
     }
 
     /// Sends what it can, and is ready when more has arrived. Take every whole record from the inbox first.

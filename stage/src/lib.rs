@@ -10,8 +10,10 @@ pub mod journal;
 pub mod link;
 mod process;
 pub mod socket;
+mod stream;
 
 pub use fault::{Fault, OrFault};
 pub use home::{Home, Socket, Stage};
 pub use inbox::Inbox;
 pub use process::{Setting, announce_ready, now_us, raise_descriptor_limit, run};
+pub use stream::Stream;

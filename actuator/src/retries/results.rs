@@ -3,7 +3,7 @@
 use crate::room::Claim;
 use chacha20poly1305::aead::{AeadInOut, KeyInit};
 use chacha20poly1305::{XChaCha20Poly1305, XNonce};
-use pawl_abi::bounds::RESULT_BYTES_MAX;
+use pawl_abi::bounds::{DISK_RESERVE_BYTES, RESULT_BYTES_MAX};
 use pawl_abi::disk::Retry;
 use pawl_abi::stamp::Key;
 use pawl_stage::disk::{Disk, DiskFile};
@@ -75,7 +75,8 @@ impl Results {
         let (file, header) = self.ring()?;
         let fits = (EMPTY.next_offset..=ring_bytes.saturating_sub(bytes)).contains(&header.next_offset);
         let offset = if fits { header.next_offset } else { EMPTY.next_offset };
-        let _room = Claim::take(bytes, || file.free_bytes())?;
+        // A result is not worth a pause in admission, so it leaves the gate's reserve alone.
+        let _room = Claim::take(bytes, || file.free_bytes().saturating_sub(DISK_RESERVE_BYTES))?;
         header.next_offset = offset + bytes;
         file.write_all_at(&sealed, offset)?;
         file.write_all_at(header.as_bytes(), 0)?;

@@ -8,7 +8,7 @@ pub use keys::random_hex;
 pub use machine::programs_folder;
 
 use crate::up;
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use machine::Machine;
 use pawl_abi::bounds::LAW_BYTES_MAX;
 use pawl_law::{Amendment, Change, History, Law, Renewal, Sealed, UnreadableLaw, changes, draft};
@@ -46,6 +46,12 @@ pub fn seal(home: &Home, renewals: &[Renewal]) -> Result<Report> {
     let mut source = Vec::new();
     (File::open(&path).and_then(|file| file.take(LAW_BYTES_MAX as u64 + 1).read_to_end(&mut source)))
         .with_context(|| format!("cannot read {path:?}, which `pawl init` writes"))?;
+    // An empty file is more often a failed save than a law.
+    ensure!(
+        !source.trim_ascii().is_empty(),
+        "{}:1: the file is empty; to grant nothing, leave a comment in it",
+        path.display()
+    );
     let _lock = folders::lock_home(home)?;
     // The stages have no capabilities, so the folders are checked without any.
     pawl_stage::confine::shed_privileges()?;
