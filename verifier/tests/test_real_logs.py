@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from .agreement import agreed_verdict
-from .conftest import Homes
-from .deployment import PAWL
+from .conftest import Homes, spend
+from .deployment import PAWL, Deployment
 
 
 def test_a_log_with_a_forfeit_amendments_and_renewals_is_valid(homes: Homes) -> None:
@@ -50,6 +50,21 @@ def test_a_log_that_rolled_over_is_valid_whole_and_archived(rolled_over: Path, t
     assert (whole["counts"]["segments"], whole["counts"]["frames"]) == (2, 270)
     shutil.copy(rolled_over / "frames/0000000002.log", tmp_path)
     assert agreed_verdict(tmp_path)["accounts"] == whole["accounts"]
+
+
+@pytest.mark.parametrize(("lost", "frames"), [("ledger", 11), ("frames", 1)])
+def test_a_repaired_home_is_valid_and_keeps_its_spending(homes: Homes, root: Path, lost: str, frames: int) -> None:
+    pawl = Deployment(root / f"lost-{lost}")
+    shutil.copytree(homes.last, pawl.home, dirs_exist_ok=True)
+    (pawl.home / "run").mkdir(mode=0o700)
+    for segment in (pawl.home / lost).iterdir():
+        segment.unlink()
+    pawl.pawl("repair")
+    assert agreed_verdict(pawl.home)["accounts"].items() >= agreed_verdict(homes.last)["accounts"].items()
+    with pawl.running():
+        assert pawl.act("payer", spend("bank", 40))
+    verdict = agreed_verdict(pawl.home)
+    assert (verdict["counts"]["frames"], verdict["accounts"]["payer"]["units"]) == (frames, 90)
 
 
 def test_a_ledger_of_another_time_or_deployment_is_refused(homes: Homes, rolled_over: Path, tmp_path: Path) -> None:
