@@ -239,4 +239,40 @@ mod tests {
         assert!(core.hello(Hello { stamp: BLANK, ..hello }).is_err());
         assert_eq!(core.hello(hello), Ok(()));
     }
+
+    #[test]
+    fn a_job_has_its_share_of_room_and_its_key_and_the_counter_runs_on() {
+        let (setting, key) = (setting(), RetryKey { key: [1; 32], request: [2; 32] });
+        let mut core = core(&setting);
+        let (frame, parcel) = stamped(&core, claim(REQUEST), 1, 1);
+        assert_eq!(core.pair(frame, &parcel, REQUEST.as_bytes(), &mut Vec::new()).unwrap().receipt.retry, None);
+
+        let (frame, parcel) = stamped(&core, claim(REQUEST), 2, 2);
+        let parcel = Parcel { series_requests: 4, position: 3, key, ..parcel };
+        for turn in [vec![b't'; TURN_BYTES_MAX + 1], vec![0xff]] {
+            let (parcel, tail) =
+                (Parcel { turn_bytes: turn.len() as u32, ..parcel }, [&turn, REQUEST.as_bytes()].concat());
+            assert!(core.pair(frame, &parcel, &tail, &mut Vec::new()).unwrap_err().contains("Pawl-Turn"));
+        }
+        let job = core.pair(frame, &parcel, REQUEST.as_bytes(), &mut Vec::new()).unwrap();
+        let retry =
+            Retry { engagement: 2, key, effect_id: frame.effect_id().into_bytes(), position: 3, ..Retry::new_zeroed() };
+        assert_eq!((job.room_bytes, job.receipt.retry), (RESULT_BYTES_MAX / 4, Some(retry)));
+    }
+
+    #[test]
+    fn the_first_flow_counts_frames_and_no_forfeit() {
+        let (setting, mut history, mut sent) = (setting(), History::default(), Vec::new());
+        [(5, false), (2, true)]
+            .into_iter()
+            .try_for_each(|(units, forfeited)| history.tally.count(&setting.law, 0, 1, units, forfeited))
+            .unwrap();
+        Core::greet(&setting, &history, [3; 32], &mut sent);
+        assert!(
+            pawl_abi::item::items(&sent)
+                .filter_map(|item| item.get::<Balance>())
+                .map(|balance| balance.flow)
+                .eq([5, 0])
+        );
+    }
 }

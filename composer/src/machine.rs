@@ -63,7 +63,7 @@ impl Machine {
 mod tests {
     use super::*;
     use crate::resolve::tests::{law, offer};
-    use pawl_abi::item::Fixed;
+    use pawl_abi::item::{Fixed, encode};
     use pawl_abi::stamp::{BLANK, Key};
     use pawl_abi::wire::Claim;
 
@@ -84,5 +84,20 @@ mod tests {
                 stamped
             );
         }
+    }
+
+    #[test]
+    fn it_adds_its_stamp_and_holds_no_more_than_can_be_in_flight() {
+        let stamper = || Key::new([1; 32]).stamper(&[0; 32], &[0; 32]);
+        let mut machine =
+            Machine { stamper: Some(stamper()), ..Machine::new(Setting { law: law(), key: Key::new([1; 32]) }) };
+        assert_eq!((0..=IN_FLIGHT_MAX).take_while(|_| take(&mut machine, offer()).is_ok()).count(), IN_FLIGHT_MAX);
+
+        let (engaged, mut sent) = (
+            Engaged { ticket: 7, engagement: 4, claim: offer().record.claim, units_left: 0, stamp: [9; 16] },
+            Vec::new(),
+        );
+        machine.take(Item::take(&mut &encode(&engaged)[..]).unwrap(), &mut Vec::new(), &mut sent).unwrap();
+        assert_eq!(sent, encode(&Engaged { stamp: stamper().action(&engaged.claim, [9; 16], 4), ..engaged }));
     }
 }

@@ -228,8 +228,7 @@ impl<W> Core<W> {
             return Err(unexpected());
         };
         // An earlier law may have allowed what this one does not. Only that it happened is told again.
-        let is_revoked = series.is_looking_up
-            && series.submission.requests.get(place).is_some_and(|request| request.unlawful.is_some());
+        let is_revoked = series.submission.requests.get(place).is_some_and(|request| request.unlawful.is_some());
         let result = if is_revoked && result != b"{}" { wire::RESULT_EXPIRED } else { result };
         let start = series.results.len();
         series.results.extend_from_slice(result);

@@ -97,3 +97,33 @@ impl Submission {
         self.requests.iter().any(|request| request.has_work || (self.key.is_some() && request.unlawful.is_some()))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const RECORD_ONLY: &str = r#"{"domain":"plain","magnitude":1}"#;
+    const FORWARDED: &str = r#"{"domain":"forwarded","magnitude":1}"#;
+
+    #[test]
+    fn a_submission_knows_its_agent_its_work_and_its_room() {
+        let law = pawl_law::testing::law(
+            "agent.a.capacity = 1\nagent.b = { capacity = 1, domains = ['plain', 'forwarded'] }\n\
+             domain.plain.kind = 'frame'\ndomain.forwarded = { kind = 'frame', forward = '/s' }",
+        );
+        let read = |caller, body: String, key| Submission::read(&law, &caller, body.into(), true, Bytes::new(), key);
+        let key = Some(b"k".as_slice());
+        for (request, key, has_work) in [
+            (RECORD_ONLY, None, false),
+            (RECORD_ONLY, key, false),
+            (FORWARDED, None, true),
+            ("7", None, false),
+            ("7", key, true),
+        ] {
+            let submission = read(Ok(&law.agents[1]), format!("[{request}]"), key);
+            assert_eq!((submission.agent, submission.has_work()), (1, has_work), "{request} {key:?}");
+        }
+        let stranger = read(Err(Denial::new(Reason::UnknownAgent, "")), "[1,2,3]".into(), key);
+        assert_eq!((stranger.agent, stranger.key, stranger.disk_bytes), (NO_AGENT, None, 7 + 3 * 2048));
+    }
+}

@@ -125,4 +125,17 @@ mod tests {
             assert_eq!(egress, Frame { domain_id: 3, magnitude: 2, actuation_token }.encode());
         }
     }
+
+    #[test]
+    fn cadence_counts_by_the_second() {
+        let (mut machine, mut gate) = (machine(), Vec::new());
+        let engaged =
+            pawl_abi::item::encode(&Engaged { ticket: 1, engagement: 9, claim: CLAIM, units_left: 6, stamp: BLANK });
+        for now_us in [1_000_000, 1_999_999, 2_000_000] {
+            let mut out = Outputs { egress: &mut Vec::new(), gate: &mut gate, refusals: &mut Vec::new() };
+            machine.take(Item::take(&mut &engaged[..]).unwrap(), now_us, &mut out).unwrap();
+        }
+        let verdicts = pawl_abi::item::items(&gate).filter_map(|item| item.get::<Verdict>());
+        assert!(verdicts.map(|verdict| verdict.signal.observed_cadence).eq([1, 2, 1]));
+    }
 }

@@ -53,6 +53,15 @@ pub struct Arguments {
     key: Option<String>,
 }
 
+/// A reply in the order that the gate sends it.
+#[derive(serde::Serialize)]
+struct StatusFirst {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    status: Option<Value>,
+    #[serde(flatten)]
+    rest: Value,
+}
+
 pub fn run(arguments: Arguments, home: Result<Home>, json: bool) -> Result<ExitCode> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let (status, output) = runtime.block_on(call(arguments, home, json)).unwrap_or_else(|(status, error)| {
@@ -88,7 +97,11 @@ async fn call(arguments: Arguments, home: Result<Home>, json: bool) -> Result<(u
         (_, None) => 0,
     };
     let mut line = Vec::new();
-    write_json_line(&mut line, &reply).map_err(|error| (status, error.into()))?;
+    write_json_line(
+        &mut line,
+        &StatusFirst { status: reply.as_object_mut().and_then(|reply| reply.remove("status")), rest: reply },
+    )
+    .map_err(|error| (status, error.into()))?;
     Ok((status, line))
 }
 

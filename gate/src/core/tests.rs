@@ -104,3 +104,25 @@ fn requests_with_one_key_take_turns_and_only_what_has_no_frame_goes_on() {
     let denials = sent::<wire::Request>(&mut bench.shield).into_iter().map(|request| request.record.claim.denied());
     assert!(denials.eq([Some(Reason::KeyReused); 2]));
 }
+
+#[test]
+fn each_series_has_its_own_tickets_and_is_counted_until_its_verdicts() {
+    let mut bench = Bench::new();
+    (0..3).for_each(|_| bench.submit(format!("[{GOOD}]"), None));
+    assert!(sent::<wire::Request>(&mut bench.shield).iter().map(|request| request.record.ticket).eq([0, 1024, 2048]));
+    bench.verdict(1024, 0, CALM).unwrap();
+    assert_eq!((bench.core.unjudged(), bench.in_flight()), (2, (2, 6)));
+}
+
+#[test]
+fn a_stored_result_is_withheld_only_from_a_request_that_the_law_no_longer_allows() {
+    let mut bench = Bench::new();
+    bench.submit(format!("[{GOOD}, 7, 7]"), Some(b"k"));
+    for (ticket, result) in [(0, r#"{"a":1}"#), (1, r#"{"b":1}"#), (2, "{}")] {
+        bench.with(|core, out| core.outcome(Outcome { ticket, effect_id: [0; 16] }, result.as_bytes(), out)).unwrap();
+    }
+    bench.looked_up(0, false).unwrap();
+    let replies: serde_json::Value = serde_json::from_str(&bench.replies[0]).unwrap();
+    let results = [0, 1, 2].map(|place| replies[place]["result"].to_string().into_bytes());
+    assert_eq!(results, [br#"{"a":1}"#, wire::RESULT_EXPIRED, b"{}"]);
+}

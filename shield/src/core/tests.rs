@@ -127,7 +127,7 @@ fn an_accept_cannot_debit_what_is_denied_does_not_fit_or_was_not_offered() {
 fn a_gate_cannot_queue_more_than_the_bound() {
     let law = testing::law(SOURCE);
     let mut bench = Bench::new(&law);
-    (0..UNANSWERED_MAX as u64).for_each(|ticket| bench.request(ticket, claim(2, 1)).unwrap());
+    (0..2 * IN_FLIGHT_MAX as u64).for_each(|ticket| bench.request(ticket, claim(2, 1)).unwrap());
     assert!(bench.request(0, claim(2, 1)).is_err());
 }
 
@@ -199,4 +199,55 @@ fn the_debits_that_the_log_lacks_go_round_as_forfeits_even_across_a_segment() {
 
     books.replay(Item { kind: disk::Started::SHAPE.kind, body: &[0; 32] }).unwrap();
     assert!(matches!(greet(&setting, &books, End::new(3, false), hello, &mut out), Err(Fault::Lasting(_))));
+}
+
+#[test]
+fn a_snapshot_keeps_units_actions_law_and_number() {
+    let law = testing::amend(&testing::law(SOURCE), SOURCE, &[]).unwrap();
+    let mut history = pawl_law::History { engagement: 3, ..Default::default() };
+    (0..3).for_each(|_| history.tally.count(&law, 0, 3, 2, false).unwrap());
+    for books in [books(&law, &[claim(3, 2); 3]), Books::of(&history, &law)].map(|books| restarted(&books, &law)) {
+        let (account, numbers) = (books.account(0).unwrap(), (books.engagement(), books.law_serial()));
+        assert_eq!((account.budget().units_left(), account.budget().actions_left(), numbers), (34, 9, (3, 2)));
+        assert_eq!(
+            (account.standing(&claim(3, 4), &law).left, account.has_used(3), account.has_used(2)),
+            (3, true, false)
+        );
+    }
+}
+
+#[test]
+fn books_are_clean_only_just_after_the_mark_and_a_start_settles_their_debits() {
+    let mut books = books(&testing::law(SOURCE), &[claim(2, 1)]);
+    assert!(books.last_debits(1).is_some());
+    books.settle();
+    assert!(books.last_debits(1).is_none());
+    for (kind, body, is_clean) in
+        [(disk::Clean::SHAPE.kind, &[][..], true), (disk::Started::SHAPE.kind, &[0; 32], false)]
+    {
+        books.replay(Item { kind, body }).unwrap();
+        assert_eq!(books.is_clean(), is_clean);
+    }
+}
+
+#[test]
+fn the_greeting_carries_what_is_left_and_where_the_ledger_ends() {
+    let (setting, mut out) = (Setting { law: testing::law(SOURCE), key: Key::new([1; 32]) }, Vec::new());
+    let (books, end) = (books(&setting.law, &[claim(2, 7)]), End::new(1, true));
+    balance(&books, Balance { agent: 0, flow: 7, units_left: 0 }, &mut out);
+    let hello = Hello { version: pawl_abi::wire::VERSION, law: *setting.law.digest(), log: end, ..Hello::new_zeroed() };
+    greet(&setting, &books, end, hello, &mut out).unwrap();
+    assert_eq!(items(&out).find_map(|item| item.get()), Some(Balance { agent: 0, flow: 7, units_left: 33 }));
+    assert_eq!(items(&out).find_map(|item| item.get::<Hello>()).unwrap().ledger, end);
+}
+
+#[test]
+fn a_debit_is_handed_over_only_if_its_write_succeeds() {
+    let law = testing::law(SOURCE);
+    let mut bench = Bench::new(&law);
+    assert!(bench.unsynced.sync_with(|_| Err(Fault::LinkBroken)).is_ok(), "with no debit there is no write");
+    bench.request(0, claim(2, 1)).unwrap();
+    assert!(!bench.core.is_idle());
+    bench.answer(Accept { ticket: 0 }).unwrap();
+    assert!(bench.unsynced.sync_with(|_| Err(Fault::LinkBroken)).is_err());
 }
