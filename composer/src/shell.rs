@@ -5,7 +5,7 @@ use pawl_abi::wire::{NOTHING, SHIELD_TO_COMPOSER};
 use pawl_stage::confine::{Confined, Policy, confine, syscalls};
 use pawl_stage::link::{Link, exchange, linger};
 use pawl_stage::socket::{Awaited, join};
-use pawl_stage::{Fault, Home, Setting, Socket, announce_ready};
+use pawl_stage::{Fault, Home, Setting, Socket, announce_ready, share_a_core};
 
 /// All that the composer can do once it is confined.
 pub fn policy() -> Policy {
@@ -16,6 +16,7 @@ pub fn policy() -> Policy {
 pub fn serve(home: &Home, setting: Setting) -> Result<(), Fault> {
     let membrane = Link::new(join(home, Socket::Membrane)?, NOTHING)?;
     let shield = Awaited::listen(home, Socket::Composer)?;
+    share_a_core();
     announce_ready()?;
     let shield = Link::new(shield.accept()?, SHIELD_TO_COMPOSER)?;
     work(&confine(policy())?, Machine::new(setting), shield, membrane)

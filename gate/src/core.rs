@@ -50,7 +50,7 @@ pub(crate) struct Core<W> {
     /// For each retry key in use, the series that wait behind the one that has it.
     keys: HashMap<Digest, VecDeque<u64>>,
     disk_bytes: u64,
-    unjudged: usize,
+    unlogged: usize,
 }
 
 fn claim(request: &Request, agent: u32) -> Claim {
@@ -73,7 +73,7 @@ impl<W> Core<W> {
             next_series: 0,
             keys: HashMap::default(),
             disk_bytes: 0,
-            unjudged: 0,
+            unlogged: 0,
         }
     }
 
@@ -81,9 +81,9 @@ impl<W> Core<W> {
         self.series.is_empty()
     }
 
-    /// How many records await a verdict.
-    pub(crate) fn unjudged(&self) -> usize {
-        self.unjudged
+    /// How many requests await a verdict, or only the sync of their record. Slow effects do not count.
+    pub(crate) fn unlogged(&self) -> usize {
+        self.unlogged
     }
 
     /// The most that what is in flight may still write.
@@ -166,7 +166,7 @@ impl<W> Core<W> {
             let record = Record { ticket, claim: claim(request, *agent), label: request.label };
             put(out.shield, &wire::Request { record, stamp }, &[]);
             *stand = Stand::AwaitsVerdict;
-            self.unjudged += 1;
+            self.unlogged += 1;
         }
         self.finish_if_answered(number, out);
     }
@@ -187,7 +187,7 @@ impl<W> Core<W> {
         };
         let gauge = self.gauges.entry(submission.agent).or_insert(Gauge::UNREPORTED);
         gauge.reported = signal;
-        self.unjudged -= 1;
+        self.unlogged -= usize::from(engagement == 0 || request.has_work);
         if request.unlawful.is_none() {
             gauge.actions_in_flight -= 1;
             gauge.units_in_flight -= request.magnitude;
@@ -230,6 +230,8 @@ impl<W> Core<W> {
         // An earlier law may have allowed what this one does not. Only that it happened is told again.
         let is_revoked = series.submission.requests.get(place).is_some_and(|request| request.unlawful.is_some());
         let result = if is_revoked && result != b"{}" { wire::RESULT_EXPIRED } else { result };
+        let is_record_only = series.submission.requests.get(place).is_some_and(|request| !request.has_work);
+        self.unlogged -= usize::from(is_record_only && !series.is_looking_up);
         let start = series.results.len();
         series.results.extend_from_slice(result);
         *stand = Stand::Answered(Reply::Authorized { effect_id, result: start..series.results.len() });

@@ -9,6 +9,7 @@ mod admit;
 mod connection;
 mod connections;
 mod core;
+mod gathering;
 mod identity;
 mod machine;
 mod pipeline;

@@ -37,8 +37,8 @@ impl<'a, W> Machine<'a, W> {
         self.life == Life::Serving
     }
 
-    pub(crate) fn unjudged(&self) -> usize {
-        self.core.as_ref().map_or(0, Core::unjudged)
+    pub(crate) fn unlogged(&self) -> usize {
+        self.core.as_ref().map_or(0, Core::unlogged)
     }
 
     pub(crate) fn disk_bytes(&self) -> u64 {

@@ -1,5 +1,6 @@
 //! The gate's three links. One task drives them all, and the connections' tasks hand it their requests.
 
+use crate::gathering::Gathering;
 use crate::quota::Permits;
 use crate::{Machine, Outputs, Submission};
 use pawl_abi::item::PREFIX_BYTES;
@@ -8,11 +9,12 @@ use pawl_stage::async_link::AsyncLink;
 use pawl_stage::{Fault, Inbox, Setting};
 use std::cell::RefCell;
 use std::future::poll_fn;
+use std::pin::pin;
 use std::task::{Context, Poll, Waker};
 use tokio::sync::oneshot;
 
-/// This many records are a batch worth sending at once.
-const GATHERED_RECORDS_MAX: usize = 64;
+/// The driver runs only after every connection that is ready, so one in this many passes on verdicts for it.
+const TURNS_PER_RELAY: u32 = 8;
 
 pub(crate) struct Links {
     pub(crate) shield: AsyncLink,
@@ -29,7 +31,13 @@ struct Waiter {
 struct State {
     links: Links,
     machine: Machine<'static, Waiter>,
+    /// What the machine has for the shield, until it makes a batch.
+    gathered: Vec<u8>,
+    gathering: Gathering,
+    turns: u32,
     driver: Waker,
+    /// Met by a connection's task, for the driver to report.
+    fault: Option<Fault>,
 }
 
 pub(crate) struct Pipeline(RefCell<State>);
@@ -37,8 +45,10 @@ pub(crate) struct Pipeline(RefCell<State>);
 impl Pipeline {
     /// Sends the `Hello` round, and returns once the frame log has recorded the start.
     pub(crate) async fn greet(setting: &'static Setting, links: Links) -> Result<Self, Fault> {
-        let mut state = State { links, machine: Machine::new(setting), driver: Waker::noop().clone() };
+        let (machine, gathering, driver) = (Machine::new(setting), Gathering::default(), Waker::noop().clone());
+        let mut state = State { links, machine, gathered: Vec::new(), gathering, turns: 0, driver, fault: None };
         poll_fn(|context| state.poll_until(context, |state| state.machine.is_serving())).await?;
+        state.links.shield.outbox.append(&mut state.gathered);
         Ok(Self(RefCell::new(state)))
     }
 
@@ -50,19 +60,24 @@ impl Pipeline {
     /// Puts the requests to the pipeline and gives the reply's body. `None` is silence: nothing was debited.
     pub(crate) async fn submit(&self, submission: Submission, permits: Permits) -> Option<(Vec<u8>, Permits)> {
         let (reply, replied) = oneshot::channel();
-        self.tell(|machine, out| machine.submit(submission, Waiter { reply, permits }, out));
-        replied.await.ok()
+        self.take_turn(|machine, out| machine.submit(submission, Waiter { reply, permits }, out));
+        let reply = replied.await.ok();
+        self.take_turn(|_, _| {});
+        reply
     }
 
     pub(crate) fn close(&self) {
-        self.tell(Machine::close);
+        self.take_turn(Machine::close);
     }
 
-    fn tell(&self, tell: impl FnOnce(&mut Machine<'static, Waiter>, &mut Outputs<'_, Waiter>)) {
-        let mut state = self.0.borrow_mut();
+    fn take_turn(&self, tell: impl FnOnce(&mut Machine<'static, Waiter>, &mut Outputs<'_, Waiter>)) {
+        let state = &mut *self.0.borrow_mut();
         state.with_machine(|machine, _, out| tell(machine, out));
-        // The driver runs after every task that is ready now, so their records leave as one batch.
-        if !state.is_gathering() || !state.links.actuator.outbox.is_empty() {
+        if state.fault.is_none() {
+            state.fault = state.hurry().err();
+        }
+        let has_unsent = !state.links.actuator.outbox.is_empty() || !state.links.shield.outbox.is_empty();
+        if has_unsent || state.fault.is_some() || state.has_nothing_ahead() {
             state.driver.wake_by_ref();
         }
     }
@@ -74,37 +89,70 @@ impl Pipeline {
 }
 
 impl State {
-    /// Whether new records should wait for the verdicts of those before them. The shield would be busy with its sync
-    /// meanwhile, and every batch costs each stage a wake-up.
-    fn is_gathering(&self) -> bool {
-        let unsent = self.links.shield.outbox.len().div_ceil(PREFIX_BYTES + size_of::<Request>());
-        unsent < GATHERED_RECORDS_MAX && self.machine.unjudged() > unsent
+    fn unsent(&self) -> usize {
+        self.gathered.len().div_ceil(PREFIX_BYTES + size_of::<Request>())
+    }
+
+    /// Whether something is gathered that no earlier record's return would send on its way.
+    fn has_nothing_ahead(&self) -> bool {
+        !self.gathered.is_empty() && self.machine.unlogged() <= self.unsent()
+    }
+
+    /// Sends the gathered records if they make a full batch or, where `may_be_short`, have nothing ahead of them.
+    fn send_gathered(&mut self, may_be_short: bool) -> Result<(), Fault> {
+        if self.gathering.is_full(self.unsent(), self.machine.unlogged()) || (may_be_short && self.has_nothing_ahead())
+        {
+            self.gathering.count_batch();
+            self.links.shield.outbox.append(&mut self.gathered);
+            let _ = self.links.shield.poll_flush(&mut Context::from_waker(&self.driver))?;
+        }
+        Ok(())
+    }
+
+    /// Does the driver's most pressing work on a connection's turn, so that the disks do not wait for a busy gate.
+    fn hurry(&mut self) -> Result<(), Fault> {
+        self.turns += 1;
+        if self.turns >= TURNS_PER_RELAY && self.machine.is_serving() && self.machine.unlogged() > self.unsent().max(1)
+        {
+            self.turns = 0;
+            self.links.membrane.receive_now()?;
+            self.with_machine(|machine, [membrane, actuator], out| machine.take(membrane, actuator, out))?;
+            let _ = self.links.actuator.poll_flush(&mut Context::from_waker(&self.driver))?;
+        }
+        self.turns = self.turns.min(TURNS_PER_RELAY);
+        self.send_gathered(false)
     }
 
     fn with_machine<T>(
         &mut self,
         act: impl FnOnce(&mut Machine<'static, Waiter>, [&mut Inbox; 2], &mut Outputs<'_, Waiter>) -> T,
     ) -> T {
-        let Links { shield, membrane, actuator } = &mut self.links;
+        let Links { membrane, actuator, .. } = &mut self.links;
         let reply = &mut |Waiter { reply, permits }, body| drop(reply.send((body, permits)));
-        let mut out = Outputs { shield: &mut shield.outbox, actuator: &mut actuator.outbox, reply };
+        let mut out = Outputs { shield: &mut self.gathered, actuator: &mut actuator.outbox, reply };
         act(&mut self.machine, [&mut membrane.inbox, &mut actuator.inbox], &mut out)
     }
 
     fn poll_until(&mut self, context: &mut Context<'_>, is_done: fn(&Self) -> bool) -> Poll<Result<(), Fault>> {
         self.driver.clone_from(context.waker());
+        self.fault.clone().map_or(Ok(()), Err)?;
+        let mut has_taken = false;
         while !is_done(self) {
-            if !self.is_gathering() {
-                let _ = self.links.shield.poll_flush(context)?;
-            }
-            let Links { membrane, actuator, .. } = &mut self.links;
+            let Links { shield, membrane, actuator } = &mut self.links;
+            let _ = shield.poll_flush(context)?;
             let from_actuator = actuator.poll_exchange(context)?.is_ready();
             // Once it has passed the `Close`, the membrane is free to go.
             let from_membrane = !membrane.inbox.is_closed() && membrane.poll_exchange(context)?.is_ready();
             if !from_actuator && !from_membrane {
+                // Those who have just been answered get one turn of the runtime to fill a short batch.
+                self.send_gathered(!has_taken)?;
+                if self.has_nothing_ahead() {
+                    let _ = pin!(tokio::task::yield_now()).poll(context);
+                }
                 return Poll::Pending;
             }
             self.with_machine(|machine, [membrane, actuator], out| machine.take(membrane, actuator, out))?;
+            has_taken = true;
         }
         Poll::Ready(Ok(()))
     }

@@ -7,7 +7,7 @@ use pawl_abi::wire::{COMPOSER_TO_MEMBRANE, NOTHING};
 use pawl_stage::confine::{Confined, Policy, Syscall, confine, syscalls};
 use pawl_stage::link::{Link, linger, wait};
 use pawl_stage::socket::{Awaited, join};
-use pawl_stage::{Fault, Home, OrFault, Setting, Socket, announce_ready, now_us};
+use pawl_stage::{Fault, Home, OrFault, Setting, Socket, announce_ready, now_us, share_a_core};
 
 /// All that the membrane can do once it is confined. Its one file is open by then.
 pub fn policy() -> Policy {
@@ -29,6 +29,7 @@ pub fn serve(home: &Home, setting: Setting) -> Result<(), Fault> {
     let ring =
         Ring::open(&path).inspect_err(|error| tracing::warn!("refusals go unrecorded until {path:?} opens: {error}"));
     let (composer, gate) = (Awaited::listen(home, Socket::Membrane)?, Awaited::listen(home, Socket::Verdict)?);
+    share_a_core();
     announce_ready()?;
     let composer = Link::new(composer.accept()?, COMPOSER_TO_MEMBRANE)?;
     let gate = Link::new(gate.accept()?, NOTHING)?;

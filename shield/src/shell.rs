@@ -6,7 +6,7 @@ use pawl_stage::confine::{Confined, Policy, confine, syscalls};
 use pawl_stage::journal::Store;
 use pawl_stage::link::{Link, exchange, linger};
 use pawl_stage::socket::{Awaited, join};
-use pawl_stage::{Fault, Home, Setting, Socket, announce_ready, now_us};
+use pawl_stage::{Fault, Home, Setting, Socket, announce_ready, now_us, share_a_core};
 
 /// All that the shield can do once it is confined.
 pub fn policy(home: &Home) -> Result<Policy, Fault> {
@@ -18,6 +18,7 @@ pub fn serve(home: &Home, setting: Setting) -> Result<(), Fault> {
     let machine = Machine::recover(&setting, Store::ledger(home, &setting.law))?;
     let composer = Link::new(join(home, Socket::Composer)?, COMPOSER_TO_SHIELD)?;
     let gate = Awaited::listen(home, Socket::Shield)?;
+    share_a_core();
     announce_ready()?;
     let gate = Link::new(gate.accept()?, GATE_TO_SHIELD)?;
     work(&confine(policy(home)?)?, machine, gate, composer)

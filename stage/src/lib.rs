@@ -15,5 +15,5 @@ mod stream;
 pub use fault::{Fault, OrFault};
 pub use home::{Home, Socket, Stage};
 pub use inbox::Inbox;
-pub use process::{Setting, announce_ready, now_us, raise_descriptor_limit, run};
+pub use process::{Setting, announce_ready, now_us, raise_descriptor_limit, run, share_a_core};
 pub use stream::Stream;

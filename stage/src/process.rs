@@ -1,9 +1,11 @@
 //! The start and the end of every stage's process.
 
 use crate::{Fault, Home, OrFault, Stage, confine};
+use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
 use nix::sys::prctl::set_pdeathsig;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::Signal;
+use nix::unistd::Pid;
 use pawl_abi::stamp::{Key, Stamper};
 use pawl_abi::wire::{Hello, VERSION};
 use pawl_law::Law;
@@ -59,6 +61,17 @@ pub fn run(stage: Stage, serve: impl FnOnce(&Home, Setting) -> Result<(), Fault>
 /// Tells whoever started this stage that the next one may start: one line on standard output.
 pub fn announce_ready() -> Result<(), Fault> {
     writeln!(std::io::stdout(), "ready").or_passing("whoever started this stage has gone")
+}
+
+/// Moves this process to the last core that it may use. Shield, composer and membrane hand each batch to one another,
+/// and waking an idle core takes several times as long as the work that they do on it.
+pub fn share_a_core() {
+    let (this, mut only) = (Pid::from_raw(0), CpuSet::new());
+    let last = sched_getaffinity(this)
+        .ok()
+        .and_then(|allowed| (0..CpuSet::count()).rfind(|&core| allowed.is_set(core) == Ok(true)));
+    // It is only slower if this fails.
+    let _ = last.map(|core| only.set(core).and_then(|()| sched_setaffinity(this, &only)));
 }
 
 /// Lets this process open as many descriptors as it is allowed to ask for, and says how many that is.

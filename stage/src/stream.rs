@@ -38,6 +38,11 @@ impl Stream {
         self.socket.as_ref().ok_or(ErrorKind::NotConnected.into())
     }
 
+    /// Reads what is there now, without waiting for the runtime to learn of it.
+    pub(crate) fn read_now(&self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.socket()?.get_ref().read(buffer)
+    }
+
     fn await_room(&mut self, awaits_room: bool, context: &mut Context<'_>) -> io::Result<()> {
         if let Some(watched) = self.socket.take_if(|_| self.awaits_room != awaits_room) {
             let interest = if awaits_room { Interest::READABLE | Interest::WRITABLE } else { Interest::READABLE };

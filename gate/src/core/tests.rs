@@ -106,12 +106,16 @@ fn requests_with_one_key_take_turns_and_only_what_has_no_frame_goes_on() {
 }
 
 #[test]
-fn each_series_has_its_own_tickets_and_is_counted_until_its_verdicts() {
+fn each_series_has_its_own_tickets_and_is_counted_until_it_is_logged() {
     let mut bench = Bench::new();
     (0..3).for_each(|_| bench.submit(format!("[{GOOD}]"), None));
     assert!(sent::<wire::Request>(&mut bench.shield).iter().map(|request| request.record.ticket).eq([0, 1024, 2048]));
     bench.verdict(1024, 0, CALM).unwrap();
-    assert_eq!((bench.core.unjudged(), bench.in_flight()), (2, (2, 6)));
+    assert_eq!((bench.core.unlogged(), bench.in_flight()), (2, (2, 6)));
+    bench.verdict(0, 1, CALM).unwrap();
+    assert_eq!(bench.core.unlogged(), 2);
+    bench.outcome(0).unwrap();
+    assert_eq!(bench.core.unlogged(), 1);
 }
 
 #[test]

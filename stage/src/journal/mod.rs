@@ -74,7 +74,7 @@ pub const LEDGER: Format = Format {
     version: 1,
     extension: "ledger",
     noun: "ledger",
-    segment_bytes: 8 << 20,
+    segment_bytes: 4 << 20,
     keeps_history: false,
 };
 
