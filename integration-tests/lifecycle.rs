@@ -121,3 +121,15 @@ fn a_start_with_something_to_report_does_not_need_a_listener() {
     up.kill().and_then(|()| up.wait()).unwrap();
     assert_eq!(left, 6);
 }
+
+#[test]
+fn a_stop_during_an_amendments_drain_is_heard() {
+    let deployment = Deployment::new(LAW);
+    let mut up = deployment.up();
+    up.signal(Stage::Membrane, Signal::SIGSTOP);
+    deployment.write_law(&format!("{LAW}# amended"));
+    let _sealing = Running::spawn(deployment.command(&["seal"]));
+    up.wait_for("draining");
+    [Signal::SIGINT, Signal::SIGTERM].into_iter().for_each(|signal| nix::sys::signal::kill(up.pid(), signal).unwrap());
+    assert_eq!(up.end().1.matches("pawl: ready").count(), 1);
+}

@@ -12,6 +12,7 @@ use pawl_stage::disk::{Disk, RealDisk};
 use pawl_stage::journal::{Store, is_being_written};
 use pawl_stage::{Home, Setting, Stage, now_us};
 use serde::Serialize;
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -98,17 +99,26 @@ fn perform(home: &Home, setting: &Setting, repair: Repair) -> Result<Vec<PathBuf
     Ok(evidence)
 }
 
-/// Moves a journal's folder into `evidence`, if it holds anything, and leaves an empty one.
+/// Moves a journal's files, if it has any, into `evidence`. Its folder stays, since that may be a mount or a link.
 fn set_aside(journal: &Path, evidence: &Path) -> Result<Option<PathBuf>> {
-    let kept = folders::holds_files(journal).then(|| evidence.join(journal.file_name().unwrap_or_default()));
-    if let Some(kept) = &kept {
-        folders::create_private(evidence)?;
-        std::fs::rename(journal, kept).with_context(|| format!("cannot move {journal:?} to {kept:?}"))?;
-        evidence.ancestors().take(2).try_for_each(|folder| RealDisk.sync_folder(folder))?;
-    }
     folders::create_private(journal)?;
     RealDisk.sync_folder(journal.parent().unwrap_or(journal))?;
-    Ok(kept)
+    let (files, kept) = (RealDisk.list(journal)?, evidence.join(journal.file_name().unwrap_or_default()));
+    let files: Vec<_> = files.into_iter().filter(|file| file.is_file()).collect();
+    if files.is_empty() {
+        return Ok(None);
+    }
+    folders::create_private(&kept)?;
+    for file in &files {
+        let copy = kept.join(file.file_name().unwrap_or_default());
+        // A second name takes no room, but cannot cross to another disk.
+        (fs::hard_link(file, &copy).or_else(|_| fs::copy(file, &copy).and_then(|_| File::open(&copy)?.sync_all())))
+            .with_context(|| format!("cannot keep {file:?} in {kept:?}"))?;
+    }
+    kept.ancestors().take(4).try_for_each(|folder| RealDisk.sync_folder(folder))?;
+    files.iter().try_for_each(|file| RealDisk.remove(file))?;
+    RealDisk.sync_folder(journal)?;
+    Ok(Some(kept))
 }
 
 fn show(report: &Report, dry_run: bool) -> Result<()> {

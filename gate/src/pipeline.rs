@@ -34,6 +34,8 @@ struct State {
     /// What the machine has for the shield, until it makes a batch.
     gathered: Vec<u8>,
     gathering: Gathering,
+    /// Whether the gathered records have already waited a turn of the runtime with nothing ahead of them.
+    has_yielded: bool,
     turns: u32,
     driver: Waker,
     /// Met by a connection's task, for the driver to report.
@@ -46,7 +48,16 @@ impl Pipeline {
     /// Sends the `Hello` round, and returns once the frame log has recorded the start.
     pub(crate) async fn greet(setting: &'static Setting, links: Links) -> Result<Self, Fault> {
         let (machine, gathering, driver) = (Machine::new(setting), Gathering::default(), Waker::noop().clone());
-        let mut state = State { links, machine, gathered: Vec::new(), gathering, turns: 0, driver, fault: None };
+        let mut state = State {
+            links,
+            machine,
+            gathered: Vec::new(),
+            gathering,
+            has_yielded: false,
+            turns: 0,
+            driver,
+            fault: None,
+        };
         poll_fn(|context| state.poll_until(context, |state| state.machine.is_serving())).await?;
         state.links.shield.outbox.append(&mut state.gathered);
         Ok(Self(RefCell::new(state)))
@@ -103,6 +114,7 @@ impl State {
         if self.gathering.is_full(self.unsent(), self.machine.unlogged()) || (may_be_short && self.has_nothing_ahead())
         {
             self.gathering.count_batch();
+            self.has_yielded = false;
             self.links.shield.outbox.append(&mut self.gathered);
             let _ = self.links.shield.poll_flush(&mut Context::from_waker(&self.driver))?;
         }
@@ -145,8 +157,9 @@ impl State {
             let from_membrane = !membrane.inbox.is_closed() && membrane.poll_exchange(context)?.is_ready();
             if !from_actuator && !from_membrane {
                 // Those who have just been answered get one turn of the runtime to fill a short batch.
-                self.send_gathered(!has_taken)?;
+                self.send_gathered(!has_taken || self.has_yielded)?;
                 if self.has_nothing_ahead() {
+                    self.has_yielded = true;
                     let _ = pin!(tokio::task::yield_now()).poll(context);
                 }
                 return Poll::Pending;

@@ -107,3 +107,18 @@ fn neither_results_nor_edits_take_the_room_that_the_log_needs() {
     };
     std::thread::spawn(on_one_small_disk).join().unwrap();
 }
+
+#[test]
+#[ignore = "needs root: make test-full"]
+fn a_journal_on_a_disk_of_its_own_is_repaired_there() {
+    with_each_journal_on_a_small_disk(|deployment, journal, _| {
+        let (up, mut client) = (deployment.up(), deployment.client());
+        assert!(client.may(&pay(4)));
+        up.stop();
+        let segment = fs::read_dir(journal).unwrap().next().unwrap().unwrap().path();
+        fs::write(&segment, "junk").unwrap();
+        assert!(deployment.succeeds(&["repair"]).contains("Kept as it was found"));
+        let _up = deployment.up();
+        assert_eq!(deployment.client().spend_all(), 6);
+    });
+}

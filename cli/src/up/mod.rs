@@ -21,7 +21,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 /// Starts that may fail in a row before `pawl up` gives up.
 const FAILED_STARTS_MAX: u32 = 10;
-/// The pause before the next start, for each that has failed in a row.
+/// The pause after a crash, and again for each start that has failed in a row.
 const RESTART_PAUSE: Duration = Duration::from_millis(50);
 /// What `pawl up` answers on its own socket once the sealed law is the one that runs.
 const IN_FORCE: &[u8] = b"in force\n";
@@ -139,7 +139,13 @@ async fn supervise(home: &Home, gate: &UnixListener, sealers: UnixListener) -> R
     let (mut waiting_sealer, mut failed_starts) = (None, 0);
     loop {
         let law = sealed_digest(home);
-        let (ending, is_last) = match Set::start(home, gate).await? {
+        // A start that is given up kills its stages. It has served nobody, so nothing is forfeited.
+        let started = tokio::select! {
+            biased;
+            () = stop.next() => return Ok(ExitCode::SUCCESS),
+            started = Set::start(home, gate) => started?,
+        };
+        let (ending, is_last) = match started {
             Err(ending) => {
                 failed_starts += 1;
                 (ending, failed_starts == FAILED_STARTS_MAX)
@@ -150,7 +156,13 @@ async fn supervise(home: &Home, gate: &UnixListener, sealers: UnixListener) -> R
                 loop {
                     if waiting_sealer.is_some() && law != sealed_digest(home) {
                         say!("pawl: a new law is sealed; draining and restarting");
-                        break (set.drain(std::future::pending()).await, false);
+                        let mut is_last = false;
+                        let two_signals = async {
+                            stop.next().await;
+                            is_last = true;
+                            stop.next().await;
+                        };
+                        break (set.drain(two_signals).await, is_last);
                     }
                     if let Some(mut sealer) = waiting_sealer.take() {
                         let _ = tokio::net::UnixStream::write_all(&mut sealer, IN_FORCE).await;
@@ -174,9 +186,11 @@ async fn supervise(home: &Home, gate: &UnixListener, sealers: UnixListener) -> R
                 return Ok(ExitCode::SUCCESS);
             }
             (Ending::Crashed(how), true) => bail!("stopped: {how}"),
-            (Ending::Crashed(how), false) => say!("pawl: {how}; restarting all five stages"),
+            (Ending::Crashed(how), false) => {
+                say!("pawl: {how}; restarting all five stages");
+                tokio::time::sleep(RESTART_PAUSE * (failed_starts + 1)).await;
+            }
             (Ending::Orderly, false) => {}
         }
-        tokio::time::sleep(RESTART_PAUSE * failed_starts).await;
     }
 }
