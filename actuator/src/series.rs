@@ -60,7 +60,7 @@ mod tests {
         let (mut queues, bound_us) = (Queues::new(), BATCH_TIME_MAX.as_micros() as u64);
         assert_eq!(['a', 'b', 'c', 'd'].map(|job| queues.add(1, job, 5)), [Some('a'), None, None, None]);
         assert_eq!((queues.add(2, 'x', 5), queues.after_a_job_of(2, 6)), (Some('x'), Next::Over([].into())));
-        assert_eq!(queues.after_a_job_of(1, 5 + bound_us), Next::Run('b'));
+        assert_eq!((queues.after_a_job_of(1, 5 + bound_us), queues.is_empty()), (Next::Run('b'), false));
         assert_eq!(queues.after_a_job_of(1, 6 + bound_us), Next::Over(['c', 'd'].into()));
         assert!(queues.is_empty());
     }
