@@ -18,6 +18,14 @@ pub fn deployment(actuator_key: &Key) -> [u8; 32] {
     signing_key(actuator_key).verifying_key().to_bytes()
 }
 
+/// Fails unless the actuator's key is that of the law's deployment.
+pub fn require_own_key(Setting { law, key }: &Setting) -> Result<(), Fault> {
+    if deployment(key) != law.deployment {
+        return Err(Fault::Lasting("the actuator's key is not this deployment's; restore it from a backup".into()));
+    }
+    Ok(())
+}
+
 /// Writes the frame log of a new deployment, in a folder that holds none.
 pub fn create_frame_log(log: &Store, law: &Law, now_us: u64) -> std::io::Result<()> {
     log.create(now_us, &[History::default().opening(law), encode(&Clean {})].concat())
@@ -48,13 +56,8 @@ fn decode(item: Item<'_>) -> Result<LogEntry<'_>, String> {
 }
 
 /// Reads the log's last segment, and checks that the sealed law may follow the logged one.
-pub(crate) fn recover(
-    log: Store,
-    Setting { law, key }: &Setting,
-) -> Result<(Recovered, History, retries::Logged), Fault> {
-    if deployment(key) != law.deployment {
-        return Err(Fault::Lasting("the actuator's key is not this deployment's; restore it from a backup".into()));
-    }
+pub(crate) fn recover(log: Store, setting: &Setting) -> Result<(Recovered, History, retries::Logged), Fault> {
+    require_own_key(setting)?;
     let (mut history, mut retries) = (History::default(), retries::Logged::default());
     let recovered = log.recover(|item| {
         let entry = decode(item)?;
@@ -67,7 +70,7 @@ pub(crate) fn recover(
     })?;
     let logged = history.law.as_ref().ok_or_else(|| "the log holds none".to_owned());
     logged
-        .and_then(|logged| law.may_follow(logged))
+        .and_then(|logged| setting.law.may_follow(logged))
         .or_lasting("the sealed law cannot follow the frame log's, so run `pawl seal`")?;
     Ok((recovered, history, retries))
 }

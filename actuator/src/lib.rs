@@ -16,7 +16,9 @@ mod world;
 
 pub use core::{Job, Receipt};
 pub use effect::Performed;
-pub use frame_log::{append_to_frame_log, create_frame_log, deployment, logged_law, restart_frame_log};
+pub use frame_log::{
+    append_to_frame_log, create_frame_log, deployment, logged_law, require_own_key, restart_frame_log,
+};
 pub use machine::Machine;
 pub use retries::salvage_retry_keys;
 pub use shell::{policy, serve};

@@ -31,10 +31,7 @@ struct Report {
 
 pub fn run(home: &Home, dry_run: bool, forget_keys: bool, json: bool) -> Result<()> {
     let setting = Setting { law: home.load_law()?, key: home.load_key(Stage::Actuator)? };
-    ensure!(
-        pawl_actuator::deployment(&setting.key) == setting.law.deployment,
-        "the actuator's key is not this deployment's; restore it from a backup"
-    );
+    pawl_actuator::require_own_key(&setting)?;
     let _no_sealing = folders::lock_home(home)?;
     folders::create_run(home)?;
     let _no_start = up::lock(home)?;

@@ -123,7 +123,7 @@ impl State {
 
     /// Does the driver's most pressing work on a connection's turn, so that the disks do not wait for a busy gate.
     fn hurry(&mut self) -> Result<(), Fault> {
-        self.turns += 1;
+        self.turns = self.turns.saturating_add(1);
         if self.turns >= TURNS_PER_RELAY && self.machine.is_serving() && self.machine.unlogged() > self.unsent().max(1)
         {
             self.turns = 0;
@@ -131,7 +131,6 @@ impl State {
             self.with_machine(|machine, [membrane, actuator], out| machine.take(membrane, actuator, out))?;
             let _ = self.links.actuator.poll_flush(&mut Context::from_waker(&self.driver))?;
         }
-        self.turns = self.turns.min(TURNS_PER_RELAY);
         self.send_gathered(false)
     }
 

@@ -58,10 +58,8 @@ impl AsyncLink {
 
     /// Reads what has arrived, for a task that is too busy to let the runtime look. Take every whole record first.
     pub fn receive_now(&mut self) -> Result<(), Fault> {
-        match self.socket.read_now(self.inbox.space()) {
-            Err(error) if error.kind() == std::io::ErrorKind::WouldBlock => Ok(()),
-            read => self.inbox.filled(read),
-        }
+        let read = self.socket.read_now(self.inbox.space());
+        self.inbox.filled(read)
     }
 
     /// [`AsyncLink::poll_exchange`], as a future that may be dropped.

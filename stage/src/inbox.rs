@@ -43,9 +43,14 @@ impl Inbox {
         self.buffer.split_at_mut(self.end).1
     }
 
-    /// Takes the result of a read into [`Inbox::space`]. The end of the stream breaks the link.
+    /// Takes the result of a read into [`Inbox::space`]. One that would block brings nothing, and the end of the stream
+    /// breaks the link.
     pub fn filled(&mut self, read: std::io::Result<usize>) -> Result<(), Fault> {
-        self.end += read.ok().filter(|&bytes| bytes > 0).ok_or(Fault::LinkBroken)?;
+        match read {
+            Ok(bytes @ 1..) => self.end += bytes,
+            Err(error) if error.kind() == std::io::ErrorKind::WouldBlock => {}
+            _ => return Err(Fault::LinkBroken),
+        }
         Ok(())
     }
 

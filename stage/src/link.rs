@@ -45,10 +45,8 @@ impl Link {
     }
 
     fn receive(&mut self) -> Result<(), Fault> {
-        match self.socket.read(self.inbox.space()) {
-            Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(()),
-            read => self.inbox.filled(read),
-        }
+        let read = self.socket.read(self.inbox.space());
+        self.inbox.filled(read)
     }
 }
 

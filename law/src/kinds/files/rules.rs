@@ -62,12 +62,6 @@ impl Rules {
         self.covers(Cover::Hidden, path, is_folder)
     }
 
-    /// Whether `path` is protected or hidden, itself or by a folder above it.
-    #[cfg(test)]
-    pub fn is_protected(&self, path: &Path, is_folder: bool) -> bool {
-        self.covers(Cover::Protected, path, is_folder)
-    }
-
     /// Whether `cover` applies to `path`, itself or by a folder above it.
     pub fn covers(&self, cover: Cover, path: &Path, is_folder: bool) -> bool {
         let path = fold_case(path);

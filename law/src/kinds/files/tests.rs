@@ -57,7 +57,7 @@ fn secrets_are_hidden_from_every_operation() {
         assert_eq!(refusal("search", json!({ "pattern": "a", "path": path })), Some(Hidden), "{path}");
         assert_eq!(refusal("write", json!({ "path": path, "content": "" })), Some(Hidden), "{path}");
         assert_eq!(refusal("move", json!({ "from": path, "to": "a" })), Some(Hidden), "{path}");
-        assert!(DEFAULTS.is_protected(Path::new(path), false) || path.contains(".."), "{path}");
+        assert!(DEFAULTS.covers(Cover::Protected, Path::new(path), false) || path.contains(".."), "{path}");
     }
 }
 
@@ -87,11 +87,14 @@ fn ordinary_files_are_not_covered() {
 #[test]
 fn the_law_adds_to_the_defaults_and_lifts_them() {
     let rules = rules(&["!.env", "/Private/", "**/deploy/keys/*.txt"], &["!.vscode", "Makefile"]);
-    assert!(!rules.is_protected(Path::new(".env"), false));
-    assert!(!rules.is_protected(Path::new(".vscode/tasks.json"), false));
+    assert!(!rules.covers(Cover::Protected, Path::new(".env"), false));
+    assert!(!rules.covers(Cover::Protected, Path::new(".vscode/tasks.json"), false));
     assert!(rules.is_hidden(Path::new("private/a"), false) && rules.is_hidden(Path::new("private"), true));
     assert!(!rules.is_hidden(Path::new("private"), false) && !rules.is_hidden(Path::new("a/private/b"), false));
-    assert!(rules.is_protected(Path::new("a/Makefile"), false) && !rules.is_hidden(Path::new("a/Makefile"), false));
+    assert!(
+        rules.covers(Cover::Protected, Path::new("a/Makefile"), false)
+            && !rules.is_hidden(Path::new("a/Makefile"), false)
+    );
     for (path, passes) in [("deploy", true), ("a/deploy/keys", true), ("a", false), ("private", false)] {
         assert_eq!(rules.passes_through(Cover::Hidden, Path::new(path)), passes, "{path}");
     }
@@ -101,9 +104,9 @@ fn the_law_adds_to_the_defaults_and_lifts_them() {
 #[test]
 fn part_of_a_folder_is_lifted_only_once_the_folder_is() {
     let (snippets, tasks) = (Path::new(".vscode/a.code-snippets"), Path::new(".vscode/tasks.json"));
-    assert!(rules(&[], &["!**/.vscode/*.code-snippets"]).is_protected(snippets, false));
+    assert!(rules(&[], &["!**/.vscode/*.code-snippets"]).covers(Cover::Protected, snippets, false));
     let rules = rules(&[], &["!.vscode", "**/.vscode/*", "!**/.vscode/*.code-snippets"]);
-    assert!(!rules.is_protected(snippets, false) && rules.is_protected(tasks, false));
+    assert!(!rules.covers(Cover::Protected, snippets, false) && rules.covers(Cover::Protected, tasks, false));
 }
 
 #[test]
