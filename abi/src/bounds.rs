@@ -23,6 +23,8 @@ pub const BATCH_REQUESTS_MAX: usize = 1024;
 pub const AGENTS_MAX: usize = 4096;
 /// Domains in one law.
 pub const DOMAINS_MAX: usize = 1024;
+/// Operators in one law.
+pub const OPERATORS_MAX: usize = 256;
 /// The name of an agent or a domain.
 pub const NAME_BYTES_MAX: usize = 64;
 /// The text of a law.
@@ -57,6 +59,12 @@ pub const EFFECT_TIME_MAX: Duration = Duration::from_secs(30);
 pub const APPLY_TIME_MAX: Duration = Duration::from_secs(120);
 /// How long after a batch's first effect began its later ones may still begin. It bounds an orderly stop.
 pub const BATCH_TIME_MAX: Duration = Duration::from_secs(120);
+/// How long the gate holds a request for room, a breaker or a brake. Then the connection closes with no verdict.
+pub const HOLD_TIME_MAX: Duration = Duration::from_secs(60);
+/// The longest `timeout` of a question to the operators.
+pub const QUESTION_TIME_MAX: Duration = Duration::from_secs(3600);
+/// How far ahead a ruling's expiry may lie.
+pub const RULING_TIME_MAX: Duration = Duration::from_secs(600);
 /// At a stop, how long a request may take to arrive, and again how long a reply may take to leave.
 pub const STOP_GRACE: Duration = Duration::from_secs(1);
 /// Kept free on the disks of ledger and log, for zeros written ahead, snapshots, retry keys and an orderly stop.

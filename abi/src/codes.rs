@@ -22,7 +22,7 @@ macro_rules! coded {
                 match code { $($code => Some(Self::$variant),)* _ => None }
             }
 
-            /// The name that operators and auditors see.
+            /// What operators and auditors see.
             pub const fn name(self) -> &'static str {
                 match self { $(Self::$variant => $name,)* }
             }
@@ -83,6 +83,12 @@ coded! {
         CostField = 24, "cost_field";
         /// The domain's `tools` do not list this one.
         Tool = 25, "tool";
+        /// An operator denied it.
+        Denied = 26, "denied";
+        /// It needs an approval, and none came in time.
+        Unapproved = 27, "unapproved";
+        /// An operator has revoked the account.
+        Revoked = 28, "revoked";
     }
 }
 
@@ -111,5 +117,58 @@ coded! {
         InRing = 2, "in_ring";
         /// Its result could not be kept.
         Lost = 3, "lost";
+    }
+}
+
+coded! {
+    /// What an operator's ruling orders.
+    Act {
+        /// A waiting request may go on to its verdict.
+        Approve = 1, "approve";
+        /// It is IMPOSSIBLE.
+        Deny = 2, "deny";
+        /// The agent's requests are held.
+        Pause = 3, "pause";
+        /// They are held no longer. It is a check-in as well.
+        Resume = 4, "resume";
+        /// The operator has looked, so the brakes start afresh.
+        CheckIn = 5, "check_in";
+        /// The account is sealed for good.
+        Revoke = 6, "revoke";
+    }
+}
+
+impl Act {
+    /// Whether it answers a question.
+    pub fn is_answer(self) -> bool {
+        matches!(self, Self::Approve | Self::Deny)
+    }
+}
+
+coded! {
+    /// Why a question ended with no ruling.
+    Cause {
+        /// Nobody answered in time.
+        TimedOut = 1, "timed_out";
+        /// The agent hung up, or its account was revoked.
+        Withdrawn = 2, "withdrawn";
+        /// The pipeline stopped.
+        Stopped = 3, "stopped";
+    }
+}
+
+coded! {
+    /// Why a ruling is not good.
+    Rejection {
+        /// Its signature is not that of one of the law's operators.
+        Signature = 1, "it is not signed by one of the law's operators";
+        /// It is for another law, start or term, or for no agent.
+        Elsewhere = 2, "it is for another law, start, agent or term";
+        /// Its expiry has passed, or lies too far ahead.
+        Expired = 3, "it is out of date";
+        /// Its nonce has been used.
+        Used = 4, "it has been used already";
+        /// It names a question that does not wait, or another request.
+        NotWaiting = 5, "no such request waits";
     }
 }

@@ -2,8 +2,9 @@
 
 use crate::bounds::{PAYLOAD_BYTES_MAX, SEALED_LAW_BYTES_MAX, SUMMARY_BYTES_MAX, TURN_BYTES_MAX};
 use crate::item::{Item, records};
+use crate::oversight::{Approval, Ask, Lapse, Question, Restraint, Revoked, Ruling};
 use crate::wire::{Claim, Label, RetryKey};
-use crate::{Digest, Frame, Status};
+use crate::{Act, Cause, Digest, Frame, Status};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 records! {
@@ -199,6 +200,12 @@ pub enum LogEntry<'a> {
     RetryCount(u64),
     Gap(Gap),
     LedgerRebuilt,
+    /// Its tail has no payload.
+    Question(Ask, FrameTail<'a>),
+    Ruling(Ruling, Act),
+    Lapse(Lapse, Cause),
+    Approval(Approval),
+    Restraint(Restraint),
     Clean,
 }
 
@@ -214,6 +221,10 @@ impl<'a> LogEntry<'a> {
         if let Some(outcome) = item.get::<LoggedOutcome>() {
             return Some(Self::Outcome(outcome, Status::from_code(outcome.status)?));
         }
+        if let Some((Question { ask }, tail)) = item.with_tail() {
+            let (turn, summary) = str::from_utf8(tail).ok()?.split_at_checked(ask.turn_bytes.try_into().ok()?)?;
+            return Some(Self::Question(ask, FrameTail { summary, turn, payload: &[] }));
+        }
         (item.get().map(Self::Retry))
             .or_else(|| item.get().map(Self::Checkpoint))
             .or_else(|| item.get().map(|RetryCount { count }| Self::RetryCount(count)))
@@ -226,6 +237,10 @@ impl<'a> LogEntry<'a> {
             .or_else(|| item.get().map(Self::Started))
             .or_else(|| item.get().map(Self::Forfeit))
             .or_else(|| item.get().map(Self::SetAside))
+            .or_else(|| item.get().and_then(|ruling: Ruling| Some(Self::Ruling(ruling, ruling.terms.act()?))))
+            .or_else(|| item.get().and_then(|lapse: Lapse| Some(Self::Lapse(lapse, Cause::from_code(lapse.cause)?))))
+            .or_else(|| item.get().map(Self::Approval))
+            .or_else(|| item.get().map(Self::Restraint))
             .or_else(|| item.with_tail().and_then(|(what, why)| Some(Self::Mismatch(what, str::from_utf8(why).ok()?))))
             .or_else(|| item.get().map(|Clean {}| Self::Clean))
     }
@@ -241,6 +256,7 @@ pub enum LedgerEntry {
     Recent(Debit),
     Started(Started),
     Debit(Debit),
+    Revoked(Revoked),
     Clean,
 }
 
@@ -251,6 +267,7 @@ impl LedgerEntry {
             .or_else(|| item.get().map(Self::Opening))
             .or_else(|| item.get().map(Self::Account))
             .or_else(|| item.get().map(Self::DomainUse))
+            .or_else(|| item.get().map(Self::Revoked))
             .or_else(|| item.get().map(|RecentDebit { debit }| Self::Recent(debit)))
             .or_else(|| item.get().map(Self::Started))
             .or_else(|| item.get().map(|Clean {}| Self::Clean))
@@ -338,6 +355,6 @@ mod tests {
         for (shape, kind, bytes) in shapes {
             assert_eq!((shape.kind, shape.fixed_bytes), (kind, bytes), "{}", shape.name);
         }
-        assert_eq!((size_of::<RefusalHeader>(), size_of::<RefusalSlot>()), (32, 216));
+        assert_eq!((size_of::<RefusalHeader>(), size_of::<RefusalSlot>()), (32, 344));
     }
 }

@@ -11,12 +11,13 @@ pub mod disk;
 mod domain_set;
 mod frame;
 pub mod item;
+pub mod oversight;
 mod reconcile;
 mod signal;
 pub mod stamp;
 pub mod wire;
 
-pub use codes::{Kept, Reason, Status};
+pub use codes::{Act, Cause, Kept, Reason, Rejection, Status};
 pub use domain_set::DomainSet;
 pub use frame::{DomainId, Frame};
 pub use reconcile::{Disagreement, End, reconcile};

@@ -4,6 +4,7 @@ use crate::bounds::{
     LABEL_BYTES, REQUEST_BYTES_MAX, RESULT_BYTES_MAX, SEALED_LAW_BYTES_MAX, TURN_BYTES_MAX, VAULT_BYTES_MAX,
 };
 use crate::item::{Fixed, Shape, records};
+use crate::oversight::{Ask, Lapse, Listed, Nonce, Restraint, Revoked, Ruled, Ruling, Session, Watch};
 use crate::stamp::Stamp;
 use crate::{Digest, DomainSet, End, Reason, Signal};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
@@ -45,23 +46,40 @@ impl Claim {
     }
 }
 
-/// A few words for the refusal log, padded with zeros. No stage interprets them.
+/// A few words and the `Pawl-Turn` header, each padded with zeros, for the refusal log. No stage interprets them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
-pub struct Label([u8; LABEL_BYTES]);
+pub struct Label([u8; LABEL_BYTES], [u8; TURN_BYTES_MAX]);
+
+fn padded<const N: usize>(bytes: &[u8]) -> [u8; N] {
+    let (mut padded, kept) = ([0; N], bytes.len().min(N));
+    padded.split_at_mut(kept).0.copy_from_slice(bytes.split_at(kept).0);
+    padded
+}
+
+fn unpadded(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).trim_end_matches('\0').to_owned()
+}
 
 impl Label {
     /// As much of `text` as fits, cut between characters.
     pub fn new(text: &str) -> Self {
-        let mut label = [0; LABEL_BYTES];
-        let kept = text.split_at(text.floor_char_boundary(LABEL_BYTES)).0;
-        label.split_at_mut(kept.len()).0.copy_from_slice(kept.as_bytes());
-        Self(label)
+        Self(padded(text.split_at(text.floor_char_boundary(LABEL_BYTES)).0.as_bytes()), [0; TURN_BYTES_MAX])
+    }
+
+    /// The same, for a request with this `Pawl-Turn` header.
+    pub fn in_turn(self, turn: &[u8]) -> Self {
+        Self(self.0, padded(turn))
+    }
+
+    /// The `Pawl-Turn` header, or nothing. An agent chose it.
+    pub fn turn(&self) -> String {
+        unpadded(&self.1)
     }
 
     /// The text. An agent chose it, so escape it before showing it.
     pub fn text(&self) -> String {
-        String::from_utf8_lossy(&self.0).trim_end_matches('\0').to_owned()
+        unpadded(&self.0)
     }
 }
 
@@ -231,6 +249,8 @@ records! {
         position: u64,
         /// The series' key, or [`RetryKey::NONE`].
         key: RetryKey,
+        /// The question whose approval it uses, or [`NO_QUESTION`](crate::oversight::NO_QUESTION).
+        question: Nonce,
     }
     /// The world's answer. The tail is the reply's `result`, as JSON.
     18, tail = RESULT_BYTES_MAX => Outcome {
@@ -304,6 +324,7 @@ pub const GATE_TO_SHIELD: Protocol = &[
     (New, Hello::SHAPE, Greeted),
     (Greeted, Begin::SHAPE, Ready),
     (Ready, Request::SHAPE, Ready),
+    (Ready, Revoked::SHAPE, Ready),
     (Ready, Close::SHAPE, Closed),
 ];
 /// What the composer takes from the shield.
@@ -340,15 +361,20 @@ pub const GATE_TO_ACTUATOR: Protocol = &[
     (New, Hello::SHAPE, Ready),
     (Ready, Parcel::SHAPE, Ready),
     (Ready, Lookup::SHAPE, Ready),
+    (Ready, Ask::SHAPE, Ready),
+    (Ready, Ruling::SHAPE, Ready),
+    (Ready, Lapse::SHAPE, Ready),
     (Ready, Close::SHAPE, Closed),
 ];
 /// What the gate takes from the actuator.
 pub const ACTUATOR_TO_GATE: Protocol = &[
+    (New, Restraint::SHAPE, New),
     (New, Balance::SHAPE, New),
     (New, Hello::SHAPE, Greeted),
     (Greeted, Begin::SHAPE, Ready),
     (Ready, Outcome::SHAPE, Ready),
     (Ready, LookedUp::SHAPE, Ready),
+    (Ready, Ruled::SHAPE, Ready),
     (Ready, Close::SHAPE, Closed),
 ];
 /// What the worker takes from the actuator.
@@ -363,6 +389,15 @@ pub const ACTUATOR_TO_OUTBOUND: Protocol = &[
 ];
 /// What the actuator takes from a worker that has begun. An answer needs an order.
 pub const WORKER_TO_ACTUATOR: Protocol = &[(New, Done::SHAPE, New)];
+/// What the gate takes from an operator.
+pub const OPERATOR_TO_GATE: Protocol = &[(New, Ruling::SHAPE, New), (New, Watch::SHAPE, Closed)];
+/// What an operator takes from the gate.
+pub const GATE_TO_OPERATOR: Protocol = &[
+    (New, Session::SHAPE, Ready),
+    (Ready, Ruled::SHAPE, Ready),
+    (Ready, Ask::SHAPE, Ready),
+    (Ready, Listed::SHAPE, Ready),
+];
 /// The way back along a link that runs one way.
 pub const NOTHING: Protocol = &[];
 
@@ -379,14 +414,14 @@ mod tests {
             (Forfeit::SHAPE, 4, 80),
             (Begin::SHAPE, 5, 0),
             (Close::SHAPE, 6, 0),
-            (Request::SHAPE, 10, 208),
-            (Offer::SHAPE, 11, 344),
+            (Request::SHAPE, 10, 336),
+            (Offer::SHAPE, 11, 472),
             (Accept::SHAPE, 12, 8),
             (Decline::SHAPE, 13, 8),
             (Engaged::SHAPE, 14, 96),
-            (Refusal::SHAPE, 15, 208),
+            (Refusal::SHAPE, 15, 336),
             (Verdict::SHAPE, 16, 48),
-            (Parcel::SHAPE, 17, 160),
+            (Parcel::SHAPE, 17, 176),
             (Outcome::SHAPE, 18, 24),
             (Lookup::SHAPE, 19, 80),
             (LookedUp::SHAPE, 20, 16),

@@ -103,7 +103,7 @@ impl<'a> Core<'a> {
         tail: &[u8],
         records: &mut Vec<u8>,
     ) -> Result<Job, &'static str> {
-        let Parcel { ticket, engagement, claim, series, series_requests, turn_bytes, position, key } = *parcel;
+        let Parcel { ticket, engagement, claim, series, series_requests, turn_bytes, position, key, .. } = *parcel;
         let require = |holds: bool, why| if holds { Ok(()) } else { Err(why) };
         require(engagement == self.engagement + 1, "the engagement number is not the next")?;
         let actuation_token = self.chain.token(&claim, engagement, self.frames + 1);

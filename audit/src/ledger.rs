@@ -6,7 +6,7 @@ use pawl_abi::disk::{Debit, DomainUse, LedgerEntry, LoggedAccount, Opening};
 use pawl_abi::{End, reconcile};
 use pawl_law::{AgentTally, History, Law, Tally};
 use pawl_stage::journal::LEDGER;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 /// The ledger, as of its last segment.
@@ -17,6 +17,8 @@ pub(crate) struct Ledger {
     pub engagement: u64,
     accounts: BTreeMap<u64, LoggedAccount>,
     uses: BTreeMap<(u32, u64), DomainUse>,
+    /// The agents whose accounts have been left nothing.
+    pub revoked: BTreeSet<u64>,
     /// Since the last start, as far back as the segment goes.
     debits: Vec<Debit>,
     is_clean: bool,
@@ -49,6 +51,7 @@ impl Ledger {
             LedgerEntry::Account(row) => {
                 let (agent, term, reopened, units, actions) =
                     (row.agent, row.term, row.reopened, row.units, row.actions);
+                self.revoked.extend(((row.units_limit, row.actions_limit) == (0, 0)).then_some(agent));
                 self.accounts
                     .insert(agent, LoggedAccount { agent, term, reopened, units, actions, forfeited_units: 0 });
             }
@@ -56,6 +59,8 @@ impl Ledger {
                 self.accounts.last_key_value().filter(|&(&last, _)| last == u64::from(used.agent))?;
                 self.uses.insert((used.agent, used.domain_id), used).is_none().then_some(())?;
             }
+            LedgerEntry::Revoked(revoked) if !self.accounts.contains_key(&revoked.agent) => return None,
+            LedgerEntry::Revoked(revoked) => drop(self.revoked.insert(revoked.agent)),
             LedgerEntry::Recent(debit) => self.debits.push(debit),
             LedgerEntry::Debit(debit) => self.spend(debit)?,
             LedgerEntry::Started(_) | LedgerEntry::Clean => self.debits.clear(),
@@ -144,14 +149,14 @@ impl Ledger {
 
 /// Whether `entry` may come after `previous` in its batch.
 fn may_stand(entry: LedgerEntry, previous: Option<LedgerEntry>, in_opening: bool) -> bool {
-    use LedgerEntry::{Account, Clean, Debit, DomainUse, Opening, Recent, Started};
+    use LedgerEntry::{Account, Clean, Debit, DomainUse, Opening, Recent, Revoked, Started};
     match (entry, previous) {
         (Opening(_), None)
         | (Account(_) | DomainUse(_), Some(Opening(_) | Account(_) | DomainUse(_)))
         | (Clean, Some(Opening(_) | Account(_) | DomainUse(_) | Recent(_))) => in_opening,
         (Recent(debit), Some(Opening(_) | Account(_) | DomainUse(_) | Recent(_))) => debit.claim.denied().is_none(),
         (Debit(debit), _) => !in_opening && debit.claim.denied().is_none(),
-        (Started(_) | Clean, _) => !in_opening,
+        (Started(_) | Revoked(_) | Clean, _) => !in_opening,
         _ => false,
     }
 }

@@ -6,8 +6,9 @@ use crate::Error;
 use crate::ledger::Ledger;
 use crate::reader::Ending;
 use crate::verify::verify_as_far_as_possible;
+use pawl_abi::Act;
 use pawl_abi::disk::{Debit, Gap, LedgerEntry, LogEntry};
-use pawl_law::{History, Law, Tally};
+use pawl_law::{History, Law, Restraints, Tally};
 use pawl_stage::Home;
 use pawl_stage::journal::Store;
 use std::collections::BTreeMap;
@@ -143,7 +144,17 @@ fn restart_log(home: &Home, law: &Law, ledger: &Ledger, gap: Gap, why: String) -
     if reached > ledger.engagement || shows_more {
         return Err(hopeless(format!("{why}; and what is left of the frame log shows more spending than the ledger")));
     }
-    Ok(Repair::RestartLog { why, history: History { tally, engagement: ledger.engagement, ..History::default() }, gap })
+    // The ledger has every revocation. Pauses are only in the log, and no check-in is carried over.
+    let (ledgers, mut restraints) = (ledger.tally(), Restraints::default());
+    let is_in_term =
+        |&agent: &u32| ledgers.agent(agent).map(|own| own.account.term) == law.account(agent).map(|own| own.term);
+    let revoked = ledger.revoked.iter().map(|&agent| agent as u32).filter(is_in_term).map(|agent| (Act::Revoke, agent));
+    let paused = least.restraints.all().filter(|own| own.is_paused != 0).map(|own| (Act::Pause, own.agent));
+    for (act, agent) in revoked.chain(paused) {
+        restraints.apply(law, &tally, act, agent);
+    }
+    let history = History { tally, restraints, engagement: ledger.engagement, ..History::default() };
+    Ok(Repair::RestartLog { why, history, gap })
 }
 
 /// Whether `tally` has spent and used all that `other` has.

@@ -5,7 +5,7 @@ use crate::laws::{agent_number, domain_name};
 use crate::reader::{Ending, JournalReader};
 use crate::standing::{Replay, establish};
 use pawl_abi::DomainId;
-use pawl_law::{Account, AgentTally, Domain, History, Law};
+use pawl_law::{Account, AgentTally, Domain, History, Law, Restraints, Tally};
 use pawl_stage::Home;
 use pawl_stage::journal::FRAME_LOG;
 use serde::Serialize;
@@ -42,8 +42,16 @@ pub struct AgentStatus {
     pub actions: Option<u64>,
     /// Of those.
     pub actions_left: Option<u64>,
-    /// Whether it has run out.
+    /// Whether it has run out, or was revoked.
     pub sealed: bool,
+    /// Whether an operator has sealed it.
+    pub revoked: bool,
+    /// Whether an operator has paused it.
+    pub paused: bool,
+    /// The law's `unattended`.
+    pub unattended: Option<u64>,
+    /// Units spent since an operator last checked in, or else in this term.
+    pub unattended_units: u64,
     /// Spent in this term on actions that a crash kept from being performed.
     pub forfeited_units: u64,
     /// Its grants.
@@ -129,10 +137,11 @@ pub fn status(home: &Home, agent: Option<&str>) -> Result<Status, Error> {
     notes
         .extend([log.ending, ledger_ending].into_iter().filter_map(|end| Some(end.require_whole().err()?.to_string())));
     tally.adopt(law);
+    let restraints = log.history.under(law).1;
 
     let only = agent.map(|name| agent_number(law, name)).transpose()?;
     let accounts = (0..).zip(&law.accounts).filter(|(number, _)| only.is_none_or(|only| only == *number));
-    let agents = accounts.map(|(number, account)| agent_status(law, number, account, tally.agent(number))).collect();
+    let agents = accounts.map(|(number, account)| agent_status(law, number, account, &tally, &restraints)).collect();
     Ok(Status { running: standing.is_running, law_serial: law.serial, exact, agents, notes })
 }
 
@@ -140,9 +149,10 @@ fn is_text_of(source: &[u8], law: &Law) -> bool {
     String::from_utf8_lossy(source).trim_start_matches('\u{feff}') == law.source.trim_start_matches('\u{feff}')
 }
 
-fn agent_status(law: &Law, number: u32, account: &Account, tally: Option<&AgentTally>) -> AgentStatus {
+fn agent_status(law: &Law, number: u32, account: &Account, all: &Tally, restraints: &Restraints) -> AgentStatus {
+    let (tally, revoked) = (all.agent(number), restraints.is_revoked(number));
     let spent = tally.map(|tally| tally.account);
-    let units_left = account.capacity.saturating_sub(spent.map_or(0, |spent| spent.units));
+    let units_left = if revoked { 0 } else { account.capacity.saturating_sub(spent.map_or(0, |spent| spent.units)) };
     let actions_left = account.actions.map(|actions| actions.saturating_sub(spent.map_or(0, |spent| spent.actions)));
     let grants = law.agent(number).into_iter().flat_map(|agent| law.grants(agent));
     AgentStatus {
@@ -154,6 +164,10 @@ fn agent_status(law: &Law, number: u32, account: &Account, tally: Option<&AgentT
         actions: account.actions,
         actions_left,
         sealed: units_left == 0 || actions_left == Some(0),
+        revoked,
+        paused: restraints.is_paused(number),
+        unattended: law.agent(number).and_then(|agent| agent.brakes.unattended),
+        unattended_units: restraints.unattended_units(all, number),
         forfeited_units: spent.map_or(0, |spent| spent.forfeited_units),
         domains: grants.map(|domain| domain_status(law, domain, tally)).collect(),
     }

@@ -12,6 +12,7 @@ mod init;
 mod links;
 mod manuals;
 mod mcp;
+mod operator;
 mod repair;
 mod repository;
 mod run;

@@ -155,7 +155,8 @@ impl<W> Core<W> {
 
     /// Admits or denies each request that has no answer yet, and sends on its record either way.
     fn send_unsent(&mut self, number: u64, out: &mut Outputs<'_, W>) {
-        let Some(Series { submission: Submission { agent, requests, .. }, stands, .. }) = self.series.get_mut(&number)
+        let Some(Series { submission: Submission { agent, requests, turn, .. }, stands, .. }) =
+            self.series.get_mut(&number)
         else {
             return;
         };
@@ -171,7 +172,7 @@ impl<W> Core<W> {
                     gauge.units_in_flight += request.magnitude;
                 }
             }
-            let record = Record { ticket, claim: claim(request, *agent), label: request.label };
+            let record = Record { ticket, claim: claim(request, *agent), label: request.label.in_turn(turn) };
             put(out.shield, &wire::Request { record, stamp }, &[]);
             *stand = Stand::AwaitsVerdict;
             self.unlogged += 1;
@@ -217,6 +218,7 @@ impl<W> Core<W> {
             turn_bytes: submission.turn.len() as u32,
             position: place as u64,
             key: submission.key.unwrap_or(RetryKey::NONE),
+            question: [0; 16],
         };
         put(out.actuator, &parcel, &[&submission.turn, &request.bytes]);
         Ok(())

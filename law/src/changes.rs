@@ -1,6 +1,6 @@
 //! What an amendment changes, for the operator to read.
 
-use crate::{Agent, Direct, Domain, Identity, JailSettings, Law, Root};
+use crate::{Agent, Direct, Domain, Identity, JailSettings, Law, Root, oversight};
 use std::collections::BTreeSet;
 use std::fmt::Display;
 
@@ -63,6 +63,7 @@ pub fn changes(old: Option<&Law>, new: &Law) -> Vec<Change> {
     let resolver =
         |law: Option<&Law>| law.and_then(|law| law.resolver).map_or("the system's".into(), |at| at.to_string());
     all.extend(Change::of("resolver", resolver(old), resolver(Some(new)), true));
+    all.extend(oversight::changes(old.map(|old| &**old), new));
     let mut add = |table: &str, name: &str, changes: Vec<Change>| {
         all.extend(changes.into_iter().map(|c| Change { text: format!("{table} {name}: {}", c.text), ..c }));
     };
@@ -124,6 +125,7 @@ fn agent_changes(old_law: Option<&Law>, law: &Law, agent: &Agent) -> Vec<Change>
             .into_iter()
             .map(|c| Change { text: format!("in `pawl run`, {}", c.text), ..c }),
     );
+    changes.extend(agent.brakes.changes_from(&old.map(|(_, old)| old.brakes).unwrap_or_default()));
     let old_grants = old.map(|(old_law, old)| grants(old_law, old)).unwrap_or_default();
     changes.extend(Change::of_sets(&old_grants, &grants(law, agent), ["granted", "no longer granted"], true));
     changes
@@ -146,6 +148,7 @@ fn domain_changes(old_law: &Law, law: &Law, domain: &Domain) -> Vec<Change> {
     let mut changes = domain.kind.changes_from(&old.kind);
     changes.extend(Change::of("its name", &old.name, &domain.name, false));
     changes.extend(Change::of_limit("capacity", old.capacity, domain.capacity));
+    changes.extend(oversight::approval_change(old.approval_above, domain.approval_above));
     changes.extend(Change::of_sets(&closed(old_law), &closed(law), ["closes", "no longer closes"], false));
     changes
 }

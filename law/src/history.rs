@@ -1,6 +1,6 @@
 //! What the frame log says so far: the law in force, the accounts, and where it ends.
 
-use crate::{Law, Tally};
+use crate::{Law, Restraints, Tally};
 use pawl_abi::disk::{LogEntry, LoggedLaw, Opening, RetryCount};
 use pawl_abi::item::put;
 use pawl_abi::{End, Frame};
@@ -14,6 +14,8 @@ pub struct History {
     pub law: Option<Law>,
     /// The accounts.
     pub tally: Tally,
+    /// What operators have made of them.
+    pub restraints: Restraints,
     /// The last engagement number that is accounted for.
     pub engagement: u64,
     /// The `Retry` records so far.
@@ -27,7 +29,10 @@ impl History {
     pub fn replay(&mut self, entry: &LogEntry<'_>) -> Result<(), String> {
         self.is_clean = matches!(entry, LogEntry::Clean) || (self.is_clean && matches!(entry, LogEntry::Checkpoint(_)));
         match *entry {
-            LogEntry::Opening(opening) => (self.engagement, self.tally) = (opening.engagement, Tally::default()),
+            LogEntry::Opening(opening) => {
+                (self.engagement, self.tally, self.restraints) =
+                    (opening.engagement, Tally::default(), Restraints::default());
+            }
             LogEntry::Law(file) if self.law.as_ref().is_some_and(|law| law.file() == file) => {}
             LogEntry::Law(file) => self.law = Some(Law::decode(file.to_vec()).map_err(|error| error.to_string())?),
             LogEntry::Account(account) => self.tally.restore_account(account),
@@ -41,10 +46,19 @@ impl History {
             LogEntry::Forfeit(debit) => {
                 self.count(debit.engagement, debit.claim.agent, debit.claim.domain_id, debit.claim.magnitude, true)?;
             }
+            LogEntry::Restraint(restraint) => self.restraints.restore(restraint),
+            LogEntry::Ruling(ruling, act) => {
+                let law = self.law.as_ref().ok_or("a ruling comes before any law")?;
+                let apply = |agent| self.restraints.apply(law, &self.tally, act, agent);
+                law.subjects(&ruling.terms).into_iter().try_for_each(apply).ok_or("a ruling on no account")?;
+            }
             LogEntry::RetryCount(count) => self.retries = count,
             LogEntry::Retry(_) => self.retries = self.retries.saturating_add(1),
             LogEntry::Started(_)
             | LogEntry::Gap(_)
+            | LogEntry::Question(..)
+            | LogEntry::Lapse(..)
+            | LogEntry::Approval(_)
             | LogEntry::LedgerRebuilt
             | LogEntry::Outcome(..)
             | LogEntry::Checkpoint(_)
@@ -77,10 +91,17 @@ impl History {
         End::new(self.engagement, self.is_clean)
     }
 
+    /// The accounts and their restraints once `law` is in force.
+    pub fn under(&self, law: &Law) -> (Tally, Restraints) {
+        let (mut tally, mut restraints) = (self.tally.clone(), self.restraints.clone());
+        tally.adopt(law);
+        restraints.adopt(law);
+        (tally, restraints)
+    }
+
     /// The records that open the next segment, under `law`.
     pub fn opening(&self, law: &Law) -> Vec<u8> {
-        let (mut records, mut tally) = (Vec::new(), self.tally.clone());
-        tally.adopt(law);
+        let (mut records, (tally, restraints)) = (Vec::new(), self.under(law));
         put(&mut records, &Opening { engagement: self.engagement, law_serial: law.serial.into() }, &[]);
         put(&mut records, &LoggedLaw {}, &[law.file()]);
         put(&mut records, &RetryCount { count: self.retries }, &[]);
@@ -88,6 +109,7 @@ impl History {
             put(&mut records, &agent.account, &[]);
             agent.uses.values().for_each(|used| put(&mut records, used, &[]));
         }
+        restraints.all().for_each(|restraint| put(&mut records, restraint, &[]));
         records
     }
 }

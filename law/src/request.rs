@@ -19,6 +19,8 @@ pub struct Action {
     pub effect: Effect,
     /// Whether logging it is all there is to do.
     pub is_record_only: bool,
+    /// Whether it must wait for an operator.
+    pub needs_approval: bool,
     /// Who performs it, if not the actuator.
     pub worker: Option<Worker>,
 }
@@ -59,6 +61,7 @@ impl Law {
             magnitude,
             effect,
             is_record_only: domain.kind.is_record_only(),
+            needs_approval: domain.needs_approval(magnitude),
             worker: self.worker_for(agent, &domain.kind),
         })
     }

@@ -1,6 +1,6 @@
 //! The sealed law: what `pawl seal` writes, the stages read and the frame log keeps.
 
-use crate::{Direct, JailSettings, Listen, Root, kinds::Kind};
+use crate::{Asking, Brakes, Direct, JailSettings, Listen, Operator, Root, kinds::Kind};
 use foldhash::HashSet;
 use pawl_abi::bounds::{AGENTS_MAX, DOMAINS_MAX};
 use pawl_abi::{Digest, digest, wire::NO_DOMAIN};
@@ -33,6 +33,10 @@ pub struct Sealed {
     pub domain_ids: BTreeMap<String, u64>,
     /// Every `closes` ever sealed.
     pub closings: Vec<Closing>,
+    /// Who may approve, pause and revoke.
+    pub operators: Vec<Operator>,
+    /// How they are asked.
+    pub approval: Asking,
     /// The gate's listeners, besides its Unix socket.
     #[serde(default, skip_serializing_if = "Listen::is_empty")]
     pub listen: Listen,
@@ -79,6 +83,8 @@ pub struct Agent {
     pub direct: Direct,
     /// The rest of that jail.
     pub run: JailSettings,
+    /// What slows it down.
+    pub brakes: Brakes,
     /// Where the law says so.
     pub lines: Lines,
 }
@@ -113,10 +119,19 @@ pub struct Domain {
     pub id: u64,
     /// Of each agent's units in a term, the most that may be spent here.
     pub capacity: Option<u64>,
+    /// A request of a greater magnitude waits for an operator. With 0, every request does.
+    pub approval_above: Option<u64>,
     /// What an action in it does.
     pub kind: Kind,
     /// Where the law says so.
     pub lines: Lines,
+}
+
+impl Domain {
+    /// Whether a request of this magnitude must wait for an operator.
+    pub fn needs_approval(&self, magnitude: u64) -> bool {
+        self.approval_above.is_some_and(|above| magnitude > above)
+    }
 }
 
 /// Using one domain closes another.
@@ -200,6 +215,7 @@ impl Sealed {
             && are_distinct(self.agents.iter().map(|agent| agent.identity))
             && are_distinct(self.domains.iter().map(|domain| &domain.name))
             && are_distinct(self.domains.iter().map(|domain| domain.id))
+            && are_distinct(self.operators.iter().map(|operator| operator.key))
             && self.closings.is_sorted_by(|first, second| (first.by, first.closes) < (second.by, second.closes))
     }
 

@@ -47,6 +47,11 @@ impl Tally {
         self.0.get(&number)
     }
 
+    /// The magnitude of its frames in this term, which leaves out forfeits.
+    pub fn performed_units(&self, agent: u32) -> u64 {
+        self.agent(agent).map_or(0, |spent| spent.account.units.saturating_sub(spent.account.forfeited_units))
+    }
+
     /// Every agent that has been debited, in order of number.
     pub fn agents(&self) -> impl Iterator<Item = &AgentTally> {
         self.0.values()

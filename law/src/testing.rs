@@ -3,6 +3,9 @@
 #![expect(clippy::unwrap_used, reason = "only tests call this")]
 
 use crate::{Amendment, Host, Identity, Law, LawError, Renewal, Root, Sealed, draft, kinds::Kind};
+use ed25519_dalek::{Signer, SigningKey};
+use pawl_abi::Act;
+use pawl_abi::oversight::{Ruling, Terms};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -77,6 +80,23 @@ impl Host for ImaginaryHost {
     fn token_identity(&mut self, agent: &str, _sealed: Option<Identity>) -> Result<Identity, String> {
         Ok(Identity::of_token(agent.as_bytes()))
     }
+
+    fn operator_key(&mut self) -> Result<[u8; 32], String> {
+        Ok(OPERATOR.verifying_key().to_bytes())
+    }
+}
+
+static OPERATOR: LazyLock<SigningKey> = LazyLock::new(|| SigningKey::from_bytes(&[8; 32]));
+
+/// The terms of `act` on this agent, with no request, expiry or nonce to speak of.
+pub fn terms(law: &Law, start: [u8; 32], act: Act, agent: u32) -> Terms {
+    let (law, term, act) = (*law.digest(), law.account(agent).map_or(0, |account| account.term), act.code());
+    Terms { law, start, request: [0; 32], nonce: [act as u8; 16], expires_us: 0, agent, term, act, operator: 0 }
+}
+
+/// `terms`, signed by the operator of these laws.
+pub fn sign(terms: Terms) -> Ruling {
+    Ruling { terms, signature: OPERATOR.sign(&terms.message()).to_bytes() }
 }
 
 /// The first law of a deployment, or why `source` is none.

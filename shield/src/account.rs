@@ -107,12 +107,21 @@ impl Account {
                 self.uses = old.uses.into_iter().map(|(id, used)| (id, DomainUse { units: 0, ..used })).collect();
             }
         }
+        self.lower_to(&capacity(terms));
+        self.used = self.uses.keys().filter_map(|&id| law.domain(id)).map(|(position, _)| position).collect();
+    }
+
+    /// Leaves it nothing for the rest of its term.
+    pub(crate) fn revoke(&mut self) {
+        self.lower_to(&Capacity::new(0, 0));
+    }
+
+    fn lower_to(&mut self, capacity: &Capacity) {
         // A sealed account may have units left, and the signal gives those as a share of the law's capacity.
         if let State::Sealed(shield) = &mut self.state {
-            shield.lower_to(&capacity(terms));
+            shield.lower_to(capacity);
         }
-        self.state.change(|shield| shield.lower_to(&capacity(terms)));
-        self.used = self.uses.keys().filter_map(|&id| law.domain(id)).map(|(position, _)| position).collect();
+        self.state.change(|shield| shield.lower_to(capacity));
     }
 
     pub(crate) fn has_used(&self, domain_id: u64) -> bool {

@@ -28,6 +28,9 @@ impl Books {
         };
         let accounts = law.accounts.iter().zip(0..).map(spent).collect();
         let mut books = Self { accounts, engagement: history.engagement, ..Self::default() };
+        for restraint in history.restraints.all().filter(|restraint| restraint.is_revoked != 0) {
+            books.revoke(restraint.agent.into());
+        }
         books.adopt(law);
         books
     }
@@ -53,6 +56,7 @@ impl Books {
                 true
             }
             LedgerEntry::Debit(debit) => self.debit(&debit.claim).is_some_and(|(_, made)| made == debit),
+            LedgerEntry::Revoked(revoked) => self.revoke(revoked.agent),
             LedgerEntry::Started(_) | LedgerEntry::Clean => {
                 self.recent.clear();
                 true
@@ -102,6 +106,11 @@ impl Books {
     /// The last `count` debits, if all were made since the last start.
     pub(crate) fn last_debits(&self, count: u64) -> Option<impl Iterator<Item = &Debit>> {
         Some(self.recent.range(self.recent.len().checked_sub(count as usize)?..))
+    }
+
+    /// Seals the account of `agent` for good. False if there is none.
+    pub(crate) fn revoke(&mut self, agent: u64) -> bool {
+        self.accounts.get_mut(agent as usize).map(Account::revoke).is_some()
     }
 
     /// The frame log now accounts for every debit.

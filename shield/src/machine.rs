@@ -5,6 +5,7 @@ use crate::core::{self, Core, Unsynced};
 use pawl_abi::End;
 use pawl_abi::disk::{Clean, Started};
 use pawl_abi::item::{encode, put};
+use pawl_abi::oversight::Revoked;
 use pawl_abi::stamp::Stamper;
 use pawl_abi::wire::{Begin, Close, Hello};
 use pawl_law::{History, Law};
@@ -67,6 +68,14 @@ impl<'a> Machine<'a> {
         while let Some(item) = gate.take()? {
             if let (Some(serving), Some(request)) = (&mut self.serving, item.get()) {
                 serving.core.request(request, to_composer)?;
+            } else if let (Some(serving), Some(revoked)) = (&mut self.serving, item.get::<Revoked>()) {
+                serving
+                    .core
+                    .books
+                    .revoke(revoked.agent)
+                    .then_some(())
+                    .ok_or_else(|| Fault::protocol("no account to revoke"))?;
+                put(&mut serving.unsynced.records, &revoked, &[]);
             } else if let Some(Begin {}) = item.get() {
                 self.begin(now_us)?;
             } else if let (Some(starting), Some(hello)) = (&mut self.starting, item.get::<Hello>()) {

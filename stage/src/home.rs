@@ -48,6 +48,8 @@ impl fmt::Display for Stage {
 pub enum Socket {
     /// Agents connect to the gate.
     Gate,
+    /// Operators connect to the gate.
+    Operator,
     /// The gate connects to the shield.
     Shield,
     /// The shield connects to the composer.
@@ -81,7 +83,7 @@ impl Socket {
             Self::Parcel => (Some(Actuator), Some(Gate)),
             Self::Worker(_) => (None, Some(Actuator)),
             Self::Streams => (None, Some(Gate)),
-            Self::Gate | Self::Up => (None, None),
+            Self::Gate | Self::Operator | Self::Up => (None, None),
         }
     }
 
@@ -154,6 +156,11 @@ impl Home {
         self.secret(self.keys(), "gate.tls")
     }
 
+    /// The key of the one operator of a law that names none.
+    pub fn operator_key(&self) -> PathBuf {
+        self.0.join("operator.key")
+    }
+
     /// The secrets, encrypted.
     pub fn vault(&self) -> PathBuf {
         self.secret(self.part(STATE, ""), "vault")
@@ -224,6 +231,7 @@ impl Home {
         let own_folder = socket.maker().filter(|_| self.is_system()).unwrap_or_default();
         self.run().join(own_folder).join(match socket {
             Socket::Gate => "gate.sock",
+            Socket::Operator => "operator.sock",
             Socket::Shield => "shield.sock",
             Socket::Composer => "composer.sock",
             Socket::Membrane => "membrane.sock",

@@ -40,6 +40,15 @@ pub struct Outcome {
     pub result_digest: String,
 }
 
+/// The approval that a frame used up.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Approved {
+    /// The question's id.
+    pub question: Uuid,
+    /// Who signed it.
+    pub operator: String,
+}
+
 /// The part of an [`Event`] that depends on its type.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -56,6 +65,7 @@ pub enum What {
         summary: String,
         turn: Option<String>,
         payload: String,
+        approval: Option<Approved>,
         outcome: Option<Outcome>,
     },
     /// An outcome that its frame's line does not hold.
@@ -69,6 +79,29 @@ pub enum What {
         party: Party,
         forfeited_units: u64,
         digest: String,
+    },
+    Question {
+        question: Uuid,
+        agent: String,
+        domain: String,
+        domain_id: String,
+        cost: u64,
+        digest: String,
+        summary: String,
+        turn: Option<String>,
+        expires: Time,
+    },
+    /// An answer has a `question`. With no `agent`, it is about them all.
+    Ruling {
+        act: &'static str,
+        operator: String,
+        agent: Option<String>,
+        question: Option<Uuid>,
+    },
+    Lapse {
+        question: Uuid,
+        agent: String,
+        cause: &'static str,
     },
     Law {
         serial: u32,
@@ -95,8 +128,21 @@ pub enum What {
 
 impl What {
     /// Every `type`.
-    pub const TYPES: [&str; 10] =
-        ["frame", "outcome", "forfeit", "law", "start", "stop", "set_aside", "mismatch", "gap", "ledger_rebuilt"];
+    pub const TYPES: [&str; 13] = [
+        "frame",
+        "outcome",
+        "forfeit",
+        "question",
+        "ruling",
+        "lapse",
+        "law",
+        "start",
+        "stop",
+        "set_aside",
+        "mismatch",
+        "gap",
+        "ledger_rebuilt",
+    ];
 
     /// Its `type`.
     pub fn name(&self) -> &'static str {
@@ -104,6 +150,9 @@ impl What {
             Self::Frame { .. } => "frame",
             Self::Outcome { .. } => "outcome",
             Self::Forfeit { .. } => "forfeit",
+            Self::Question { .. } => "question",
+            Self::Ruling { .. } => "ruling",
+            Self::Lapse { .. } => "lapse",
             Self::Law { .. } => "law",
             Self::Start => "start",
             Self::Stop => "stop",

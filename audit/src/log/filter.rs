@@ -3,6 +3,7 @@
 use crate::Time;
 use pawl_abi::Frame;
 use pawl_abi::disk::{Debit, LogEntry, Mismatch};
+use pawl_abi::wire::NO_AGENT;
 use uuid::Uuid;
 
 /// A record is shown if it passes every test that is set. An outcome goes with its frame.
@@ -31,21 +32,26 @@ impl Filter {
 
     /// Whether `entry` passes every test but that of its type.
     pub(super) fn selects(&self, entry: &LogEntry<'_>, time: Time) -> bool {
-        let (party, action) = match *entry {
+        let (agent, domain_id, turn, frame) = match *entry {
             LogEntry::Frame(logged, tail) => {
                 let frame = Frame::decode(logged.frame);
-                (Some((logged.agent, frame.domain_id)), Some((frame, tail.turn)))
+                (Some(logged.agent), Some(frame.domain_id), Some(tail.turn), Some(frame))
             }
             LogEntry::Forfeit(Debit { claim, .. }) | LogEntry::Mismatch(Mismatch { claim, .. }, _) => {
-                (Some((claim.agent, claim.domain_id)), None)
+                (Some(claim.agent), Some(claim.domain_id), None, None)
             }
-            _ => (None, None),
+            LogEntry::Question(ask, tail) => (Some(ask.claim.agent), Some(ask.claim.domain_id), Some(tail.turn), None),
+            // A ruling on every agent is one on the agent that is wanted.
+            LogEntry::Ruling(ruling, _) if ruling.terms.agent == NO_AGENT => (self.agent, None, None, None),
+            LogEntry::Ruling(ruling, _) => (Some(ruling.terms.agent), None, None, None),
+            LogEntry::Lapse(lapse, _) => (Some(lapse.agent), None, None, None),
+            _ => (None, None, None, None),
         };
         self.since.is_none_or(|since| time >= since)
             && self.until.is_none_or(|until| time < until)
-            && self.agent.is_none_or(|wanted| party.is_some_and(|(agent, _)| agent == wanted))
-            && self.domain_id.is_none_or(|wanted| party.is_some_and(|(_, domain_id)| domain_id == wanted))
-            && self.turn.as_ref().is_none_or(|wanted| action.is_some_and(|(_, turn)| turn == wanted))
-            && self.effect_id.is_none_or(|wanted| action.is_some_and(|(frame, _)| frame.effect_id() == wanted))
+            && self.agent.is_none_or(|wanted| agent == Some(wanted))
+            && self.domain_id.is_none_or(|wanted| domain_id == Some(wanted))
+            && self.turn.as_ref().is_none_or(|wanted| turn == Some(wanted))
+            && self.effect_id.is_none_or(|wanted| frame.is_some_and(|frame| frame.effect_id() == wanted))
     }
 }

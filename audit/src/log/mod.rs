@@ -6,7 +6,7 @@ mod narrator;
 #[cfg(test)]
 mod tests;
 
-pub use event::{Event, Outcome, Party, What};
+pub use event::{Approved, Event, Outcome, Party, What};
 pub use filter::Filter;
 
 use crate::Error;

@@ -1,11 +1,12 @@
 //! From records to events, with each frame held back a little for its outcome. No I/O.
 
-use super::{Event, Filter, Outcome, Party, What};
+use super::{Approved, Event, Filter, Outcome, Party, What};
 use crate::laws::domain_name;
 use crate::reader::Located;
 use crate::{Error, Time};
 use base64::prelude::*;
 use pawl_abi::disk::{Debit, LogEntry, LoggedOutcome};
+use pawl_abi::oversight::{Ask, Ruling, Terms};
 use pawl_abi::{DomainId, Frame, Status};
 use pawl_law::Law;
 use std::collections::{BTreeMap, VecDeque};
@@ -30,19 +31,21 @@ impl Narrator {
 
     pub fn take(&mut self, located: &Located<'_>) -> Result<(), Error> {
         let time = Time(located.batch.header.time_us);
+        let mut approval = None;
         for record in located.records() {
-            let entry = record.entry()?;
+            let (entry, used) = (record.entry()?, approval.take());
             match entry {
                 LogEntry::Law(file) if self.law.as_ref().is_some_and(|law| law.file() == file) => continue,
                 LogEntry::Law(file) => self.law = Some(Law::decode(file.to_vec()).map_err(|why| record.fault(why))?),
                 // A new log is marked clean, though nothing has stopped.
                 LogEntry::Clean if located.opens_segment => continue,
+                LogEntry::Approval(logged) => approval = Some(logged.ruling.terms),
                 LogEntry::Started(_) => self.awaited.clear(),
                 _ => {}
             }
             let what = match (entry, &self.law) {
                 (LogEntry::Outcome(outcome, status), _) => self.join(outcome, status),
-                (_, Some(law)) if self.filter.selects(&entry, time) => describe(law, entry),
+                (_, Some(law)) if self.filter.selects(&entry, time) => describe(law, entry, used),
                 _ => None,
             };
             if let Some(What::Frame { effect_id, party, .. }) = &what {
@@ -80,7 +83,10 @@ impl Narrator {
     }
 }
 
-fn describe(law: &Law, entry: LogEntry<'_>) -> Option<What> {
+/// `approval` is that of the record before.
+fn describe(law: &Law, entry: LogEntry<'_>, approval: Option<Terms>) -> Option<What> {
+    let operator =
+        |terms: Terms| law.operator(terms.operator).map(|operator| operator.name.clone()).unwrap_or_default();
     let party = |agent, id, engagement| Party {
         agent: law.agent_name(agent).to_owned(),
         domain: domain_name(law, id),
@@ -100,6 +106,8 @@ fn describe(law: &Law, entry: LogEntry<'_>) -> Option<What> {
                 summary: tail.summary.to_owned(),
                 turn: (!tail.turn.is_empty()).then(|| tail.turn.to_owned()),
                 payload: BASE64_STANDARD.encode(tail.payload),
+                approval: approval
+                    .map(|terms| Approved { question: Uuid::from_bytes(terms.nonce), operator: operator(terms) }),
                 outcome: None,
             }
         }
@@ -114,6 +122,28 @@ fn describe(law: &Law, entry: LogEntry<'_>) -> Option<What> {
             refused_frame: hex::encode(mismatch.frame),
             why: why.to_owned(),
         },
+        LogEntry::Question(Ask { id, claim, expires_us, .. }, tail) => What::Question {
+            question: Uuid::from_bytes(id),
+            agent: law.agent_name(claim.agent).to_owned(),
+            domain: domain_name(law, claim.domain_id),
+            domain_id: DomainId(claim.domain_id).to_string(),
+            cost: claim.magnitude,
+            digest: hex::encode(claim.digest),
+            summary: tail.summary.to_owned(),
+            turn: (!tail.turn.is_empty()).then(|| tail.turn.to_owned()),
+            expires: Time(expires_us),
+        },
+        LogEntry::Ruling(Ruling { terms, .. }, act) => What::Ruling {
+            act: act.name(),
+            operator: operator(terms),
+            agent: law.account(terms.agent).map(|account| account.name.clone()),
+            question: act.is_answer().then(|| Uuid::from_bytes(terms.nonce)),
+        },
+        LogEntry::Lapse(lapse, cause) => What::Lapse {
+            question: Uuid::from_bytes(lapse.id),
+            agent: law.agent_name(lapse.agent).to_owned(),
+            cause: cause.name(),
+        },
         LogEntry::Law(_) => What::Law { serial: law.serial, digest: hex::encode(law.digest()) },
         LogEntry::Started(_) => What::Start,
         LogEntry::Clean => What::Stop,
@@ -123,6 +153,8 @@ fn describe(law: &Law, entry: LogEntry<'_>) -> Option<What> {
         LogEntry::Opening(_)
         | LogEntry::Retry(_)
         | LogEntry::RetryCount(_)
+        | LogEntry::Approval(_)
+        | LogEntry::Restraint(_)
         | LogEntry::Account(_)
         | LogEntry::DomainUse(_)
         | LogEntry::Outcome(..)

@@ -32,6 +32,10 @@ pub struct Refusal {
     pub explanation: String,
     /// What was asked, or what was wrong with it. An agent chose parts of it.
     pub request: String,
+    /// The digest of its raw bytes, in hex, or zeros if it had none.
+    pub digest: String,
+    /// Its `Pawl-Turn` header. An agent chose it.
+    pub turn: Option<String>,
     /// The law that was in force.
     pub law_serial: u32,
     /// Where that law says so, if a line of it does.
@@ -70,6 +74,8 @@ pub(super) fn explain(slot: &RefusalSlot, law: &Law) -> Refusal {
         explanation: reason
             .map_or("this release does not know the reason".into(), |reason| sentence(reason, slot, law)),
         request: slot.label.text(),
+        digest: hex::encode(claim.digest),
+        turn: Some(slot.label.turn()).filter(|turn| !turn.is_empty()),
         law_serial: slot.law_serial,
         law: line.and_then(cite),
     }
@@ -110,6 +116,9 @@ fn sentence(reason: Reason, slot: &RefusalSlot, law: &Law) -> String {
         Reason::Tool => "the domain's `tools` do not list this one".into(),
         Reason::Header => "an agent may not set this header; see the domain's `allow_headers`".into(),
         Reason::CostField => "the field that is its cost cannot be read as one whole number".into(),
+        Reason::Denied => "an operator denied it".into(),
+        Reason::Unapproved => "it needs an approval, and got none in time".into(),
+        Reason::Revoked => "an operator has revoked the agent's account".into(),
         Reason::Capacity => format!("it costs {cost} and {left}"),
         Reason::Actions => "the agent has used all its actions".into(),
         Reason::DomainCapacity => format!("it costs {cost} and {left} in this domain"),
@@ -137,6 +146,8 @@ fn line(reason: Reason, slot: &RefusalSlot, law: &Law) -> Option<usize> {
         Reason::Path => of_domain("paths"),
         Reason::Header => of_domain("allow_headers"),
         Reason::CostField => of_domain("cost"),
+        Reason::Denied | Reason::Unapproved if domain?.approval_above == Some(0) => of_domain("approval"),
+        Reason::Denied | Reason::Unapproved => of_domain("approval_above"),
         Reason::Hidden => of_domain("hide"),
         Reason::Protected => of_domain("protect"),
         Reason::ReadOnly => of_domain("write"),
@@ -149,6 +160,7 @@ fn line(reason: Reason, slot: &RefusalSlot, law: &Law) -> Option<usize> {
         | Reason::UnknownCertificate
         | Reason::ExpiredCertificate
         | Reason::KeyReused
+        | Reason::Revoked
         | Reason::Malformed
         | Reason::Oversized
         | Reason::UnknownDomain

@@ -2,6 +2,7 @@
 
 use super::lawful::{self, Spending};
 use super::outcomes::Outcomes;
+use super::rulings::Rulings;
 use super::signature::Signed;
 use crate::Error;
 use crate::reader::{Located, Record};
@@ -9,6 +10,7 @@ use ed25519_dalek::VerifyingKey;
 use pawl_abi::Frame;
 use pawl_abi::disk::{Checkpoint, Clean, Debit, Gap, LogEntry, LoggedAccount};
 use pawl_abi::item::{items, put};
+use pawl_abi::oversight::Restraint;
 use pawl_law::{History, Law};
 use serde::Serialize;
 
@@ -31,6 +33,8 @@ pub struct Findings {
     pub forfeits: u64,
     /// The sum of their magnitudes.
     pub forfeited_units: u128,
+    /// Decisions that operators signed.
+    pub rulings: u64,
     /// Unfinished batches that a start set aside.
     pub set_asides: u64,
     /// Frames that the actuator would not perform.
@@ -58,6 +62,7 @@ pub(super) struct Judge {
     pub latest_signature: Option<Signed>,
     pub unsigned_records: u64,
     key: Option<VerifyingKey>,
+    rulings: Rulings,
     /// Whether a start has been logged, and nothing since shows that it ended.
     is_serving: bool,
 }
@@ -73,7 +78,7 @@ impl Judge {
             self.unsigned_records += 1;
             self.check(&entry, located).and_then(|()| self.history.replay(&entry)).map_err(|why| record.fault(why))?;
         }
-        Ok(())
+        self.rulings.require_none_unused().map_err(|why| located.fault(why))
     }
 
     fn open_segment(&mut self, located: &Located<'_>) -> Result<(), Error> {
@@ -110,6 +115,11 @@ impl Judge {
             return Err(located.fault("the snapshot has an account that is not the law's, or not in its term"));
         }
 
+        let is_whole = |own: &Restraint| own.is_paused <= 1 && own.is_revoked <= 1 && law.account(own.agent).is_some();
+        if !self.history.restraints.all().all(is_whole) {
+            return Err(located.fault("the snapshot restrains an account that is not the law's, or in no known way"));
+        }
+
         if earlier_law.is_none_or(|earlier| earlier.digest() != law.digest()) {
             self.findings.laws += 1;
             self.is_serving = follows_archive;
@@ -127,6 +137,7 @@ impl Judge {
     fn check(&mut self, entry: &LogEntry<'_>, located: &Located<'_>) -> Result<(), String> {
         match *entry {
             LogEntry::Opening(_)
+            | LogEntry::Restraint(_)
             | LogEntry::Law(_)
             | LogEntry::Account(_)
             | LogEntry::DomainUse(_)
@@ -138,6 +149,10 @@ impl Judge {
             | LogEntry::Outcome(..)
             | LogEntry::Retry(_)
             | LogEntry::Mismatch(..)
+            | LogEntry::Question(..)
+            | LogEntry::Ruling(..)
+            | LogEntry::Lapse(..)
+            | LogEntry::Approval(_)
             | LogEntry::Clean
                 if !self.is_serving =>
             {
@@ -153,7 +168,8 @@ impl Judge {
             LogEntry::Outcome(outcome, _) => self.outcomes.outcome(outcome.engagement)?,
             LogEntry::Forfeit(debit) => self.check_forfeit(debit)?,
             LogEntry::Checkpoint(checkpoint) => self.check_signature(checkpoint, located)?,
-            LogEntry::Started(_) => {
+            LogEntry::Started(started) => {
+                self.rulings = Rulings::of_start(started.nonce);
                 self.outcomes.restart();
                 self.is_serving = true;
             }
@@ -167,9 +183,10 @@ impl Judge {
                 (self.findings.ledgers_rebuilt, self.is_serving) = (self.findings.ledgers_rebuilt + 1, false)
             }
             LogEntry::Clean => self.is_serving = false,
-            LogEntry::Retry(_) => {}
+            LogEntry::Ruling(..) => self.findings.rulings += 1,
+            LogEntry::Retry(_) | LogEntry::Question(..) | LogEntry::Lapse(..) | LogEntry::Approval(_) => {}
         }
-        Ok(())
+        self.rulings.check(&self.history, entry, located.batch.header.time_us)
     }
 
     fn check_lawful(&self, spending: &Spending) -> Result<(), String> {

@@ -4,6 +4,7 @@ mod judge;
 mod kept;
 mod lawful;
 mod outcomes;
+mod rulings;
 mod signature;
 #[cfg(test)]
 mod tests;

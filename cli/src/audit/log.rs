@@ -9,7 +9,7 @@ use pawl_stage::{Home, now_us};
 use std::io::{self, IsTerminal, Write};
 use uuid::Uuid;
 
-/// Show the frame log: every action with its outcome, and forfeits, laws, starts and stops
+/// Show the frame log: every action with its outcome, approvals and other rulings, forfeits, laws, starts and stops
 ///
 /// The oldest comes first, and times are in UTC. With --json each line is one object, with a `type`.
 #[derive(clap::Args)]
@@ -104,19 +104,29 @@ fn show(event: &Event, out: &mut Output) -> Result<()> {
     if out.is_json {
         return Ok(out.json(event)?);
     }
+    let in_turn = |turn: &Option<String>| turn.as_ref().map(|turn| format!("turn {turn:?}  ")).unwrap_or_default();
     // An agent's words come last, so that they cannot pass for another field.
     let details = match &event.what {
-        What::Frame { effect_id, party, magnitude, summary, turn, outcome, .. } => {
+        What::Frame { effect_id, party, magnitude, summary, turn, approval, outcome, .. } => {
+            let by =
+                approval.as_ref().map(|approved| format!("approved by {}  ", approved.operator)).unwrap_or_default();
             let status = outcome.as_ref().map_or("no outcome", |outcome| outcome.status);
-            let turn = turn.as_ref().map(|turn| format!("turn {turn:?}  ")).unwrap_or_default();
             let cost = counted(*magnitude, "unit");
-            format!("{effect_id}  {}  {}  {cost}  {status}  {turn}{summary}", party.agent, party.domain)
+            format!("{effect_id}  {}  {}  {cost}  {status}  {by}{}{summary}", party.agent, party.domain, in_turn(turn))
         }
         What::Outcome { effect_id, outcome, .. } => format!("{effect_id}  {}", outcome.status),
         What::Forfeit { party, forfeited_units, .. } => {
             let cost = counted(*forfeited_units, "unit");
             format!("{}  {}  {cost}  spent, and never performed", party.agent, party.domain)
         }
+        What::Question { question, agent, domain, cost, summary, turn, .. } => {
+            format!("{question}  {agent}  {domain}  {}  {}{summary}", counted(*cost, "unit"), in_turn(turn))
+        }
+        What::Ruling { act, operator, agent, question } => {
+            let question = question.map(|id| format!("{id}  ")).unwrap_or_default();
+            format!("{question}{}  {act}  by {operator}", agent.as_deref().unwrap_or("every agent"))
+        }
+        What::Lapse { question, agent, cause } => format!("{question}  {agent}  {cause}"),
         What::Law { serial, .. } => format!("law {serial} is in force"),
         What::Gap { verified_to_engagement: last } => {
             format!("`pawl repair` began this log; the last one verified up to action {last}")
@@ -129,5 +139,5 @@ fn show(event: &Event, out: &mut Output) -> Result<()> {
         }
         What::Mismatch { party, why, .. } => format!("{}  {}  not performed: {why}", party.agent, party.domain),
     };
-    Ok(out.line(format_args!("{:.3}  {:7}  {details}", event.time, event.what.name()))?)
+    Ok(out.line(format_args!("{:.3}  {:8}  {details}", event.time, event.what.name()))?)
 }

@@ -42,6 +42,9 @@ fn account(agent: &AgentStatus) -> String {
         agent.actions_left.zip(agent.actions).map(|(left, all)| format!("{left} of {} left", counted(all, "action"))),
         (agent.forfeited_units > 0).then(|| format!("{} forfeited", counted(agent.forfeited_units, "unit"))),
         (!agent.in_law).then(|| "no longer in the law".into()),
+        agent.unattended.map(|most| format!("{} of {most} spent unattended", agent.unattended_units)),
+        agent.paused.then(|| format!("paused (`pawl resume {}` ends that)", agent.agent)),
+        agent.revoked.then(|| "revoked".into()),
         (agent.in_law && agent.sealed).then(|| format!("sealed (`pawl renew {}` opens a new term)", agent.agent)),
     ];
     format!("{}, term {}: {}", agent.agent, agent.term, facts.into_iter().flatten().collect::<Vec<_>>().join(", "))

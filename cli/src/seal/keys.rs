@@ -6,7 +6,7 @@ use pawl_law::Law;
 use pawl_stage::disk::{Disk, RealDisk};
 use pawl_stage::{Home, Stage};
 
-fn random_bytes() -> Result<[u8; 32]> {
+pub fn random_bytes() -> Result<[u8; 32]> {
     let mut bytes = [0; 32];
     getrandom::fill(&mut bytes).map(|()| bytes).map_err(anyhow::Error::msg)
 }

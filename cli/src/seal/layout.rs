@@ -26,6 +26,7 @@ pub struct Layout {
     pub law_source: Part,
     pub sealed_law: Part,
     pub vault: Part,
+    pub operator_key: Part,
     /// The ledger's folder and the frame log's, which are never made anew once lost.
     pub journals: [Part; 2],
     /// The other folders whose files are all the folder's owner's.
@@ -50,6 +51,7 @@ impl Layout {
             law_source: part(home.law_source(), 0o640, None, Some(OPERATORS))?,
             sealed_law: part(home.sealed_law(), 0o640, None, Some(STAGES))?,
             vault: own(home.vault(), 0o600),
+            operator_key: part(home.operator_key(), 0o640, None, Some(OPERATORS))?,
             journals: [
                 part(home.ledger(), 0o700, Some(Stage::Shield), None)?,
                 part(home.frames(), 0o2750, Some(Stage::Actuator), Some(AUDITORS))?,
@@ -83,7 +85,11 @@ impl Layout {
         });
         // `law.toml` is the operator's own, and may be a link to a file that Pawl cannot change.
         let source = Some(&self.law_source).filter(|source| !source.path.is_symlink());
-        let named = source.into_iter().chain([&self.sealed_law, &self.vault]).chain(folders()).chain(&self.passages);
+        let named = source
+            .into_iter()
+            .chain([&self.sealed_law, &self.vault, &self.operator_key])
+            .chain(folders())
+            .chain(&self.passages);
         named.filter(|part| part.path.exists()).cloned().chain(files).collect()
     }
 

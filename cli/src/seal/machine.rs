@@ -1,6 +1,7 @@
 //! This machine's users, folders and tokens, as a law in draft sees them.
 
 use super::random_hex;
+use crate::operator::key;
 use crate::system::owners::owner_of;
 use anyhow::{Context, Result};
 use base64::prelude::*;
@@ -26,6 +27,8 @@ pub struct Machine {
     secret_names: Result<Vec<String>, String>,
     /// Minted, and not yet written.
     new_tokens: Vec<(PathBuf, String)>,
+    /// The text of its file, if it is minted and not yet written.
+    pub new_operator_key: Option<String>,
 }
 
 impl Machine {
@@ -41,6 +44,7 @@ impl Machine {
             programs: programs_folder()?,
             spare_owner,
             new_tokens: Vec::new(),
+            new_operator_key: None,
         })
     }
 
@@ -140,5 +144,12 @@ impl Host for Machine {
         let identity = Identity::of_token(token.as_bytes());
         self.new_tokens.push((path, token));
         Ok(identity)
+    }
+
+    fn operator_key(&mut self) -> Result<[u8; 32], String> {
+        let path = self.home.operator_key();
+        let mut mint = || key::generate().inspect(|new| self.new_operator_key = Some(key::encode(new)));
+        let key = if path.exists() { key::load(&path) } else { mint() };
+        key.map(|key| key.verifying_key().to_bytes()).map_err(|error| format!("{error:#}"))
     }
 }

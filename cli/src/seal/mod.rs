@@ -124,6 +124,7 @@ pub fn seal(home: &Home, renewals: &[Renewal]) -> Result<Report> {
     layout.create(previous.is_none())?;
     keys::write_keys(home, &key)?;
     let gate_tls = gate_tls.map(|file| file.write(home)).transpose()?;
+    machine.new_operator_key.iter().try_for_each(|key| layout.operator_key.write(key.as_bytes()))?;
     let new_tokens = machine.write_new_tokens()?;
     if previous.is_none() {
         pawl_shield::create_ledger(&Store::ledger(home, &law), &law, &History::default(), now_us())

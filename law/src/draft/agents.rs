@@ -4,11 +4,13 @@ use super::domains::Positions;
 use super::table::{LawError, Table};
 use super::{folder, place};
 use crate::template::AGENT_WORKSPACE;
-use crate::{Account, Agent, Amendment, Direct, Host, Identity, JailSettings, Renewal, Sealed};
+use crate::{Account, Agent, Amendment, Brakes, Direct, Host, Identity, JailSettings, Renewal, Sealed};
 use foldhash::HashMap;
 use pawl_abi::bounds::MAGNITUDE_MAX;
 use std::path::Path;
 
+const KEYS: &[&str] =
+    &["uid", "user", "certificate_sha256", "capacity", "actions", "domains", "workspace", "direct", "run"];
 const WORKSPACE_FIX: &str = "set `workspace` here, or `workspace_root` at the top of the law";
 
 /// Adds the agents to `law`, whose domains are in place, and opens or carries over their accounts.
@@ -24,17 +26,7 @@ pub(super) fn add(
     let numbers: HashMap<_, _> = law.accounts.iter().map(|account| account.name.clone()).zip(0..).collect();
     let mut names_by_identity = HashMap::default();
     for (name, table) in tables {
-        table.allow_only(&[
-            "uid",
-            "user",
-            "certificate_sha256",
-            "capacity",
-            "actions",
-            "domains",
-            "workspace",
-            "direct",
-            "run",
-        ])?;
+        table.allow_only(&[KEYS, Brakes::KEYS].concat())?;
         let number = numbers.get(*name).copied().unwrap_or(law.accounts.len() as u32);
         let renewal = amendment.renewals.iter().find(|renewal| renewal.agent == *name);
         let account = account(name, table, law.account(number), renewal)?;
@@ -67,7 +59,8 @@ pub(super) fn add(
                 format!("`direct` is about the agent's workspace, and {name} has none; {WORKSPACE_FIX}"),
             ));
         }
-        let agent = Agent { number, identity, workspace, domains, direct, run, lines: table.lines() };
+        let brakes = Brakes::parse(table)?;
+        let agent = Agent { number, identity, workspace, domains, direct, run, brakes, lines: table.lines() };
         if let Some(domain) =
             law.grants(&agent).find(|domain| agent.workspace.is_none() && domain.kind.uses_workspace())
         {

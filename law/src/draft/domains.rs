@@ -37,7 +37,7 @@ pub(super) fn add<'a>(
 ) -> Result<Positions<'a>, LawError> {
     let mut names_by_id = HashMap::default();
     for (name, table) in tables {
-        let kind = Kind::parse(table, top, &["kind", "id", "capacity", "closes"], host)?;
+        let kind = Kind::parse(table, top, &["kind", "id", "capacity", "closes", "approval", "approval_above"], host)?;
         let id = id(name, table)?;
         if let Some(other) = names_by_id.insert(id, name) {
             return Err(
@@ -52,7 +52,8 @@ pub(super) fn add<'a>(
             return Err(table.error("id", message));
         }
         let capacity = table.number("capacity", 0..=MAGNITUDE_MAX)?;
-        law.domains.push(Domain { name: (*name).to_owned(), id, capacity, kind, lines: table.lines() });
+        let approval_above = crate::oversight::approval_above(table)?;
+        law.domains.push(Domain { name: (*name).to_owned(), id, capacity, approval_above, kind, lines: table.lines() });
     }
 
     let positions = Positions(tables.iter().map(|(name, _)| *name).zip(0..).collect());

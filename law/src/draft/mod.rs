@@ -11,7 +11,7 @@ mod tests;
 pub(crate) use paths::{existing_folder, folder, place};
 pub use table::LawError;
 
-use crate::{Identity, Law, Listen, Root, Sealed};
+use crate::{Asking, Identity, Law, Listen, Root, Sealed};
 use pawl_abi::bounds::{AGENTS_MAX, DOMAINS_MAX, LAW_BYTES_MAX};
 use std::path::{Path, PathBuf};
 use table::{LineEnds, Table};
@@ -48,6 +48,8 @@ pub trait Host {
     fn certificates(&self, path: &Path) -> Result<Vec<String>, String>;
     /// The identity of an agent known by token: `sealed` if its token is still on file, else a new one.
     fn token_identity(&mut self, agent: &str, sealed: Option<Identity>) -> Result<Identity, String>;
+    /// The public half of the operator's key in the home: the one on file, else a new one.
+    fn operator_key(&mut self) -> Result<[u8; 32], String>;
 }
 
 /// Where a new law stands in its deployment's history.
@@ -83,7 +85,7 @@ pub fn draft(source: &[u8], amendment: &Amendment<'_>, host: &mut dyn Host) -> R
     })?;
     let document = DeTable::parse(text).map_err(|error| syntax_error(&error, text, &ends))?;
     let top = Table::top(document.get_ref(), &ends);
-    top.allow_only(&["workspace_root", "listen", "resolver", "agent", "domain"])?;
+    top.allow_only(&["workspace_root", "listen", "resolver", "approval", "operator", "agent", "domain"])?;
     let (agent_tables, domain_tables) =
         (top.named_tables("agent", AGENTS_MAX)?, top.named_tables("domain", DOMAINS_MAX)?);
 
@@ -97,6 +99,8 @@ pub fn draft(source: &[u8], amendment: &Amendment<'_>, host: &mut dyn Host) -> R
         domains: Vec::new(),
         domain_ids: previous.map(|previous| previous.domain_ids.clone()).unwrap_or_default(),
         closings: Vec::new(),
+        operators: crate::oversight::operators(&top, host)?,
+        approval: Asking::parse(&top, host)?,
         listen: Listen::parse(&top)?,
         resolver: crate::outward::resolver(&top)?,
         spare_owner: host.spare_owner(),
@@ -106,7 +110,7 @@ pub fn draft(source: &[u8], amendment: &Amendment<'_>, host: &mut dyn Host) -> R
     let positions = domains::add(&mut law, &top, &domain_tables, previous, host)?;
     agents::add(&mut law, &top, &agent_tables, &positions, amendment, host)?;
     reach::check(&law, host)?;
-    crate::kinds::command::require_programs(&law, host)?;
+    crate::kinds::command::check_programs(&mut law, host)?;
     Ok(law)
 }
 

@@ -1,7 +1,7 @@
-//! Checks on a command's program: the law fixes it, its jail holds it, and it is no shell that an agent can feed.
+//! Checks on a command's program: the law fixes it, its jail holds it, and a shell that an agent can feed needs approval.
 
 use super::CommandDomain;
-use crate::{Host, LawError, SYSTEM_FOLDERS, Sealed, template};
+use crate::{Domain, Host, LawError, SYSTEM_FOLDERS, Sealed, template};
 use std::path::{Path, PathBuf};
 
 /// Shells, and programs that pass their arguments to one.
@@ -24,8 +24,8 @@ fn stem(path: &str) -> &str {
     name.trim_end_matches(|character: char| character.is_ascii_digit() || ".-".contains(character))
 }
 
-/// Refuses `argv` if its program is not fixed, or if a slot or the standard input could reach a shell.
-pub(super) fn check_words(argv: &[String], stdin: bool) -> Result<(), String> {
+/// Refuses `argv` if its program is not fixed, and names the shell that a slot or the standard input could reach.
+pub(super) fn check_words(argv: &[String], stdin: bool) -> Result<Option<String>, String> {
     let Some(program) = argv.first().filter(|program| !program.trim().is_empty()) else {
         return Err(r#"a command needs a program, in a line such as argv = ["cargo", "test"]"#.into());
     };
@@ -61,24 +61,33 @@ pub(super) fn check_words(argv: &[String], stdin: bool) -> Result<(), String> {
         ));
     }
     match argv.split_at(shell.unwrap_or(argv.len())).1 {
-        from @ [shell, ..] if stdin || from.iter().any(has_slot) => Err(format!(
-            "this hands the agent's text to the shell {shell:?}, which needs an approval for each run, and this release \
-             has no approvals; put the program itself in `argv`, with its arguments as separate words"
-        )),
-        _ => Ok(()),
+        from @ [shell, ..] if stdin || from.iter().any(has_slot) => Ok(Some(shell.clone())),
+        _ => Ok(None),
     }
 }
 
-/// Refuses a law with a command whose program its jail would not find.
-pub(crate) fn require_programs(law: &Sealed, host: &dyn Host) -> Result<(), LawError> {
-    law.domains.iter().try_for_each(|domain| match domain.kind.program() {
-        Some(command) => require_program(law, command, host).map_err(|why| LawError::new(domain.lines.of("argv"), why)),
-        _ => Ok(()),
-    })
+/// Refuses a law with a command whose program its jail would not find, and has each run of a shell approved.
+pub(crate) fn check_programs(law: &mut Sealed, host: &dyn Host) -> Result<(), LawError> {
+    let shell_of = |domain: &Domain| {
+        let Some(command) = domain.kind.program() else { return Ok(None) };
+        let shell = check_words(&command.argv, command.stdin).and_then(|own| Ok(own.or(find(law, command, host)?)));
+        shell.map_err(|why| LawError::new(domain.lines.of("argv"), why))
+    };
+    let shells = law.domains.iter().map(shell_of).collect::<Result<Vec<_>, _>>()?;
+    for (domain, shell) in law.domains.iter_mut().zip(shells).filter_map(|(domain, shell)| Some((domain, shell?))) {
+        let laxer = ["approval", "approval_above"].into_iter().find(|key| domain.lines.keys.contains_key(*key));
+        if let Some(key) = laxer.filter(|_| domain.approval_above != Some(0)) {
+            let why = format!("this hands the agent's text to the shell {shell:?}, so each run needs an approval");
+            return Err(LawError::new(domain.lines.of(key), format!("{why}; write approval = true")));
+        }
+        domain.approval_above = Some(0);
+    }
+    Ok(())
 }
 
-fn require_program(law: &Sealed, command: &CommandDomain, host: &dyn Host) -> Result<(), String> {
-    let Some((name, arguments)) = command.argv.split_first() else { return Ok(()) };
+/// Finds the program, and names the shell that the agent could feed once links are followed.
+fn find(law: &Sealed, command: &CommandDomain, host: &dyn Host) -> Result<Option<String>, String> {
+    let Some((name, arguments)) = command.argv.split_first() else { return Ok(None) };
     let search_path = command.jail.search_path();
     let candidates: Vec<PathBuf> = match name.contains('/') {
         true => vec![name.into()],
@@ -104,14 +113,14 @@ fn require_program(law: &Sealed, command: &CommandDomain, host: &dyn Host) -> Re
         let words: Vec<_> = words.map(|word| word.to_string_lossy().into_owned()).collect();
         // One file that is many programs goes by the name that it was called by.
         return if ["busybox", "toybox"].contains(&stem(&real.to_string_lossy())) {
-            Ok(())
+            Ok(None)
         } else {
             check_words(&words, command.stdin)
         };
     }
     // What lies in a workspace differs between agents, and may not be built yet.
     if candidates.iter().any(|path| path.is_relative()) {
-        return Ok(());
+        return Ok(None);
     }
     let unseen = found.into_iter().map(|(path, real)| if is_seen(path) { real } else { path.clone() }).next();
     let elsewhere =

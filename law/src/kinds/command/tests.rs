@@ -79,7 +79,8 @@ fn an_absent_slot_takes_its_whole_word_with_it() {
 }
 
 #[test]
-fn a_domain_that_hands_a_slot_to_a_shell_is_refused() {
+fn a_domain_that_hands_a_slot_to_a_shell_always_needs_approval() {
+    let asks = |settings: &str| testing::law(&source(settings)).domains[0].approval_above == Some(0);
     let refusal = |settings: &str| testing::try_law(source(settings).as_bytes()).err().map(|error| error.message);
     for argv in [
         "'sh', '-c', '{{x}}'",
@@ -94,17 +95,20 @@ fn a_domain_that_hands_a_slot_to_a_shell_is_refused() {
         "'flock', 'f', '-c', '{{x}}'",
         "'uv', 'run', 'bash', '-ec', '{{x}}'",
     ] {
-        assert!(refusal(&format!("argv = [{argv}]\nargs.x = {{}}")).unwrap().contains("approval"), "{argv}");
+        assert!(asks(&format!("argv = [{argv}]\nargs.x = {{}}")), "{argv}");
     }
-    assert!(refusal("argv = ['sh']\nstdin = true").unwrap().contains("approval"));
-    assert_eq!(refusal("argv = ['sh', '-c', 'ls {{agent_workspace}} | wc']"), None);
+    assert!(asks("argv = ['sh']\nstdin = true") && asks("argv = ['sh']\nstdin = true\napproval = true"));
+    for laxer in ["approval = false", "approval_above = 5"] {
+        assert!(refusal(&format!("argv = ['sh']\nstdin = true\n{laxer}")).unwrap().contains("write approval = true"));
+    }
+    assert!(!asks("argv = ['sh', '-c', 'ls {{agent_workspace}} | wc']"));
     assert!(
         refusal("argv = ['env', 'A=b', 'timeout', '5', '{{x}}']\nargs.x = {}").unwrap().contains("whatever program")
     );
     for argv in
         ["'npm', 'run', 'watch'", "'git', 'log', '--', 'tests/fish'", "'grep', '-e', 'bash'", "'timeout', '5', 'make'"]
     {
-        assert_eq!(refusal(&format!("argv = [{argv}, '{{{{x}}}}']\nargs.x = {{}}")), None, "{argv}");
+        assert!(!asks(&format!("argv = [{argv}, '{{{{x}}}}']\nargs.x = {{}}")), "{argv}");
     }
 }
 

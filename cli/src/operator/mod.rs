@@ -1,0 +1,3 @@
+//! The commands by which operators rule: `approve`, `pause`, `resume`, `check-in` and `revoke`.
+
+pub mod key;

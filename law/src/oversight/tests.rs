@@ -1,0 +1,65 @@
+use crate::testing::{self, law, try_law};
+
+const SOURCE: &str = "[approval]\ntimeout = 20\n\
+    [agent.a]\ncapacity = 9\nrate = 5\nunattended = 7\nloop_brake = true\n\
+    [domain.d]\nkind = 'frame'\napproval_above = 3\n";
+
+#[test]
+fn a_request_needs_approval_only_above_the_threshold() {
+    let needs = |line: &str| {
+        let law = law(&SOURCE.replace("approval_above = 3", line));
+        [1, 3, 4].map(|magnitude| law.needs_approval(law.domains[0].id, magnitude))
+    };
+    assert_eq!(needs("approval_above = 3"), [false, false, true]);
+    assert_eq!((needs("approval = true"), needs("approval = false"), needs("")), ([true; 3], [false; 3], [false; 3]));
+}
+
+#[test]
+fn each_loosening_is_marked() {
+    let old = law(SOURCE);
+    for (from, to, widens, text) in [
+        ("rate = 5", "rate = 6", true, "agent a: rate was 5, is now 6"),
+        ("unattended = 7", "", true, "agent a: unattended was 7, is now unlimited"),
+        ("= true", "= false", true, "agent a: loop_brake was 5 s at 4 distinct requests, is now off"),
+        ("= true", "= { delay = 9 }", false, "agent a: loop_brake was 5 s at 4 distinct requests, is now 9 s at 4"),
+        ("_above = 3", "_above = 4", true, "domain d: approval was needed above 3, is now needed above 4"),
+        ("_above = 3", " = true", false, "domain d: approval was needed above 3, is now always needed"),
+        ("timeout = 20", "timeout = 20\nnotify = ['/bin/say']", true, r#"approval.notify was [], is now ["/bin/say"]"#),
+    ] {
+        let changes = crate::changes(Some(&old), &testing::amend(&old, &SOURCE.replace(from, to), &[]).unwrap());
+        assert!(matches!(&changes[..], [only] if only.widens == widens && only.text.starts_with(text)), "{changes:?}");
+    }
+}
+
+#[test]
+fn a_named_operator_replaces_the_homes_own() {
+    let key = hex::encode(ed25519_dalek::SigningKey::from_bytes(&[1; 32]).verifying_key());
+    let (old, source) = (law(SOURCE), format!("{SOURCE}[operator.ops]\nkey = '{key}'\n"));
+    let new = testing::amend(&old, &source, &[]).unwrap();
+    assert!(new.operators.iter().map(|operator| &operator.name).eq(["ops"]));
+    assert!(crate::changes(Some(&old), &new).iter().map(|change| change.widens).eq([true, false]));
+    let twice = format!("{source}[operator.other]\nkey = '{key}'\n");
+    assert!(try_law(twice.as_bytes()).unwrap_err().message.contains("already has this key"));
+}
+
+#[test]
+fn a_mistake_gets_its_line_and_its_fix() {
+    let weak = format!("[operator.x]\nkey = '01{}'\n[approval]", "00".repeat(31));
+    for (from, to, line, words) in [
+        ("rate = 5", "rate = 0", 5, "from 1 to"),
+        ("rate = 5", "rate = 0.5", 5, "whole number"),
+        ("= true", "= 3", 7, "or true for those"),
+        ("= true", "= { delay = 31 }", 7, "from 1 to 30"),
+        ("_above = 3", " = 3", 10, "approval_above = 100"),
+        ("_above = 3", "_above = 3\napproval = true", 10, "not both"),
+        ("timeout = 20", "timeout = 3601", 2, "counts seconds"),
+        ("timeout = 20", "notify = ['say']", 2, "full path"),
+        ("timeout = 20", "notify = ['/bin/say', '{{summary}}']", 2, "standard input"),
+        ("[approval]\ntimeout = 20", "approval = true", 1, "its own approval = true"),
+        ("[approval]", "[operator.x]\nkey = 'ab'\n[approval]", 2, "pawl operator x"),
+        ("[approval]", &weak, 2, "public key"),
+    ] {
+        let error = try_law(SOURCE.replace(from, to).as_bytes()).unwrap_err();
+        assert!(error.line == line && error.message.contains(words), "{to}: {error}");
+    }
+}
