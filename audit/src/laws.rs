@@ -79,7 +79,7 @@ pub(crate) fn domain_name(law: &Law, id: u64) -> String {
     law.domain_name(id).map_or_else(|| DomainId(id).to_string(), str::to_owned)
 }
 
-fn law_of(segment: &Segment) -> Result<Law, Error> {
+pub(crate) fn law_of(segment: &Segment) -> Result<Law, Error> {
     let read = || -> Result<Law, Box<dyn std::error::Error>> {
         let mut reader = SegmentReader::open(&segment.path, &FRAME_LOG)?;
         let file = reader.next_batch()?.and_then(|batch| batch.items().find_map(|item| item.with_tail::<LoggedLaw>()));

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod error;
+pub mod index;
 mod laws;
 mod ledger;
 pub mod log;

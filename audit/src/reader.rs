@@ -1,10 +1,13 @@
 //! Reading a journal as one chain across its segments, whether or not it is being written.
 
 use crate::{Error, Place};
+use pawl_abi::Digest;
 use pawl_abi::disk::LogEntry;
 use pawl_abi::item::{Item, PREFIX_BYTES};
 use pawl_stage::journal::{self, Batch, BatchHeader, Format, Head, Segment, SegmentReader, Tail, is_being_written};
+use std::fs::File;
 use std::io::ErrorKind;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 /// The segments in `folder`, oldest first. There is at least one.
@@ -108,6 +111,50 @@ impl JournalReader {
         let segment = Segment::numbered(folder, format, chosen.next_back().unwrap_or(last_listed));
         let reader = open(&segment, format, None)?;
         Ok(Self { folder: folder.to_owned(), format, segment, reader, before: None, last_listed })
+    }
+
+    /// Starts after the batch of `segment` that has this hash, if an unbroken chain leads to it.
+    pub fn after(
+        folder: &Path,
+        format: &'static Format,
+        segment: Segment,
+        hash: &Digest,
+    ) -> Result<Option<Self>, Error> {
+        let last_listed = segments(folder, format)?.last().map_or(0, |last| last.number);
+        let mut reader = match open(&segment, format, None) {
+            Err(error) if error.place.is_some() => return Ok(None),
+            opened => opened?,
+        };
+        while let Some(batch) = reader.next_batch().map_err(|error| Error::unreadable(&segment.path, error))? {
+            if batch.hash == *hash {
+                return Ok(Some(Self {
+                    folder: folder.to_owned(),
+                    format,
+                    segment,
+                    reader,
+                    before: None,
+                    last_listed,
+                }));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The public key in the header of the segment in hand.
+    pub fn deployment(&self) -> &[u8; 32] {
+        self.reader.deployment()
+    }
+
+    /// How much of that segment has been read.
+    pub fn offset(&self) -> u64 {
+        self.reader.offset()
+    }
+
+    /// Whether the file of that name still has the last batch where it was read.
+    pub fn is_in_place(&self) -> bool {
+        let (mut hash, at) = (Digest::default(), self.offset().saturating_sub(size_of::<Digest>() as u64));
+        File::open(&self.segment.path).and_then(|file| file.read_exact_at(&mut hash, at)).is_ok()
+            && hash == self.head().hash
     }
 
     /// The chain so far.

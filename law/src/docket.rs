@@ -9,7 +9,7 @@ use pawl_abi::wire::NO_AGENT;
 use pawl_abi::{Act, Digest, Rejection};
 
 /// The rulings of one start. Each nonce is ruled on once, and each approval is used once.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Docket {
     /// Unknown only to a reader whose log begins after the start.
     start: Option<[u8; 32]>,

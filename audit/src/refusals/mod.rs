@@ -38,6 +38,11 @@ impl Refusals {
         Self { path: home.refusal_log(), laws: Laws::new(home), next: 0, dropped: 0 }
     }
 
+    /// Stands at the refusal numbered `next`.
+    pub(crate) fn at(home: &Home, next: u64) -> Self {
+        Self { next, ..Self::new(home) }
+    }
+
     fn open(&mut self) -> Result<Ring, Error> {
         let ring = Ring::open(&self.path)?;
         if ring.header.written < self.next || ring.header.dropped < self.dropped {

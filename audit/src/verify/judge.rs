@@ -55,11 +55,11 @@ pub struct GapFound {
 }
 
 #[derive(Default)]
-pub(super) struct Judge {
+pub(crate) struct Judge {
     pub history: History,
-    pub outcomes: Outcomes,
+    pub(super) outcomes: Outcomes,
     pub findings: Findings,
-    pub latest_signature: Option<Signed>,
+    pub(super) latest_signature: Option<Signed>,
     pub unsigned_records: u64,
     key: Option<VerifyingKey>,
     rulings: Rulings,
@@ -68,6 +68,25 @@ pub(super) struct Judge {
 }
 
 impl Judge {
+    /// What it must know to judge the next batch. Of its findings, that is only the count of segments.
+    pub fn save(&self) -> Option<Vec<u8>> {
+        let snapshot = self.history.opening(self.history.law.as_ref()?);
+        let marks = (self.history.is_clean, self.is_serving, self.unsigned_records, self.findings.segments);
+        postcard::to_stdvec(&(snapshot, &self.outcomes, &self.rulings, marks)).ok()
+    }
+
+    /// Goes on from [`Self::save`].
+    pub fn restore(saved: &[u8]) -> Option<Self> {
+        let (snapshot, outcomes, rulings, (is_clean, is_serving, unsigned_records, segments)) =
+            postcard::from_bytes(saved).ok()?;
+        let mut history = History::default();
+        items(snapshot).try_for_each(|item| history.replay(&LogEntry::decode(item)?).ok())?;
+        history.is_clean = is_clean;
+        let key = VerifyingKey::from_bytes(&history.law.as_ref()?.deployment).ok();
+        let findings = Findings { segments, ..Findings::default() };
+        Some(Self { history, outcomes, findings, latest_signature: None, unsigned_records, key, rulings, is_serving })
+    }
+
     /// Takes the next batch of the chain.
     pub fn take(&mut self, located: &Located<'_>) -> Result<(), Error> {
         if located.opens_segment {

@@ -9,13 +9,13 @@ mod signature;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use judge::Judge;
 pub use judge::{Findings, GapFound};
 pub use kept::KeptCheckpoint;
 
 use crate::Error;
 use crate::reader::{Ending, JournalReader, segments};
 use crate::standing::{Agreement, Replay, establish};
-use judge::Judge;
 use pawl_abi::disk::Gap;
 use pawl_law::History;
 use pawl_stage::journal::FRAME_LOG;

@@ -3,7 +3,7 @@
 use pawl_abi::bounds::IN_FLIGHT_MAX;
 use std::collections::{BTreeSet, VecDeque};
 
-#[derive(Default)]
+#[derive(Default, serde::Serialize, serde::Deserialize)]
 pub(super) struct Outcomes {
     /// The engagement numbers of this start's frames that have no outcome yet, in order.
     awaited: VecDeque<u64>,

@@ -5,10 +5,11 @@ use pawl_abi::disk::{LogEntry, LoggedFrame};
 use pawl_abi::oversight::Approval;
 use pawl_law::{Docket, History, Law};
 
-#[derive(Default)]
+#[derive(Default, serde::Serialize, serde::Deserialize)]
 pub(super) struct Rulings {
     docket: Docket,
     /// The record before, if it was an approval.
+    #[serde(skip)]
     approval: Option<Approval>,
 }
 

@@ -1,0 +1,32 @@
+//! Telling a damaged index, which a rebuild mends, from every other failure.
+
+use crate::Error;
+use rusqlite::ErrorCode;
+
+#[derive(Debug)]
+pub(super) enum Fault {
+    /// The index holds what Pawl did not put there.
+    Damaged(String),
+    /// SQLite could not do its work, as on a full disk.
+    Unusable(rusqlite::Error),
+    Other(Error),
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self::Other(error)
+    }
+}
+
+impl From<rusqlite::Error> for Fault {
+    fn from(error: rusqlite::Error) -> Self {
+        use ErrorCode::{ConstraintViolation, DatabaseCorrupt, NotADatabase, Unknown};
+        match error.sqlite_error_code() {
+            // With no code, a value is missing or of the wrong type.
+            None | Some(DatabaseCorrupt | NotADatabase | ConstraintViolation | Unknown) => {
+                Self::Damaged(error.to_string())
+            }
+            Some(_) => Self::Unusable(error),
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! What the index knows of each log as a whole.
+
+use rusqlite::{Connection, Result};
+use serde::Serialize;
+
+/// One host's logs.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Log {
+    /// What the column `log` holds in other tables. It changes when the log is indexed anew.
+    #[serde(skip)]
+    pub id: i64,
+    /// [`LOCAL`](super::LOCAL), or the name that it was added under.
+    pub host: String,
+    /// Its public key, in hex, once any of it has been read.
+    pub deployment: Option<String>,
+    /// The number of the last record that was indexed.
+    pub records: u64,
+    /// Of the last that a good signature covers.
+    pub signed_records: u64,
+    /// Why it does not verify. None of its rows is then verified.
+    pub fault: Option<String>,
+    /// What of the frame log is not in the index, and why.
+    pub warning: Option<String>,
+    /// The same of the refusal log.
+    pub refusals_warning: Option<String>,
+}
+
+/// Every log, by host.
+pub fn logs(connection: &Connection) -> Result<Vec<Log>> {
+    let mut statement = connection.prepare_cached(
+        "SELECT id, host, deployment, records, signed_records, fault, warning, refusals_warning FROM logs ORDER BY host",
+    )?;
+    let logs = statement.query_map([], |row| {
+        let (id, host, deployment, records, signed_records, fault, warning, refusals_warning) = row.try_into()?;
+        Ok(Log { id, host, deployment, records, signed_records, fault, warning, refusals_warning })
+    });
+    logs?.collect()
+}
+
+/// What a reader of any answer should know: which logs do not verify, and what the index lacks.
+pub fn warnings(connection: &Connection) -> Result<Vec<String>> {
+    let mut warnings = Vec::new();
+    for Log { host, fault, warning, refusals_warning, .. } in logs(connection)? {
+        let fault = fault.map(|fault| format!("the log does not verify: {fault}"));
+        warnings.extend([fault, warning, refusals_warning].into_iter().flatten().map(|text| format!("{host}: {text}")));
+    }
+    warnings.extend(connection.query_row("SELECT warning FROM ingested", [], |row| row.get::<_, Option<String>>(0))?);
+    Ok(warnings)
+}
+
+/// The log of `host`, which is begun if the index has none.
+pub(super) fn of_host(store: &super::Store, host: &str) -> std::result::Result<Log, super::Fault> {
+    loop {
+        if let Some(log) = logs(&store.connection)?.into_iter().find(|log| log.host == host) {
+            return Ok(log);
+        }
+        store.write(|connection| Ok(connection.execute("INSERT INTO logs (host) VALUES (?)", [host])?))?;
+    }
+}

@@ -1,0 +1,204 @@
+//! The tool-call ledger: a SQLite index of the logs, which can be made again from them at any time.
+//!
+//! No verdict reads it. `specs/index.md` has the schema.
+
+mod fault;
+mod folder;
+mod follower;
+mod frames;
+mod logs;
+mod refusals;
+mod row;
+mod scribe;
+mod search;
+mod sources;
+mod stamp;
+mod store;
+mod survey;
+#[cfg(test)]
+mod tests;
+mod writer;
+
+pub use folder::{default_folder, system_folder};
+pub use logs::{Log, logs, warnings};
+pub use row::{Entry, Hash, Kind, Row, first_id_at};
+pub use rusqlite;
+pub use search::search_pattern;
+pub use sources::LOCAL;
+
+use crate::Error;
+use crate::reader::segments;
+use fault::Fault;
+use frames::Warm;
+use pawl_stage::Home;
+use pawl_stage::journal::FRAME_LOG;
+use rusqlite::Connection;
+use sources::{Hosts, Source};
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use store::Store;
+
+/// What an update is doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Progress<'a> {
+    /// Another process is updating the index.
+    Waiting,
+    /// A new segment is begun.
+    Reading {
+        /// Whose it is.
+        host: &'a str,
+        /// The host's segments before it.
+        done: u64,
+        /// All of them.
+        total: u64,
+    },
+    /// All is read, and a new index is being sorted.
+    Sorting,
+    /// Something was indexed anew, and this says why. It is not escaped.
+    Note(&'a str),
+}
+
+/// Hears an update's progress.
+pub type Watcher<'a> = &'a mut dyn FnMut(Progress<'_>);
+
+/// The index of a home's logs, and of any that were added. Any number of processes may have it open.
+pub struct Index {
+    home: Home,
+    folder: PathBuf,
+    store: Option<Store>,
+    warm: HashMap<String, Warm>,
+}
+
+impl Index {
+    /// The index in `folder`, or else in the [`default_folder`]. It fails if there is neither an index nor a log.
+    pub fn open(home: &Home, folder: Option<&Path>) -> Result<Self, Error> {
+        if !folder.map_or_else(|| default_folder(home), Path::to_owned).join(folder::LOCK).exists() {
+            segments(&home.frames(), &FRAME_LOG)?;
+        }
+        Self::create(home, folder)
+    }
+
+    /// The same, for a user who may have no deployment.
+    pub fn create(home: &Home, folder: Option<&Path>) -> Result<Self, Error> {
+        let folder = folder.map_or_else(|| Ok(default_folder(home)), std::path::absolute);
+        let folder = folder.map_err(|error| Error::new(format!("cannot use the folder of --index: {error}")))?;
+        folder::make_private(&folder, home)?;
+        Ok(Self { home: home.clone(), folder, store: None, warm: HashMap::new() })
+    }
+
+    /// The database file.
+    pub fn path(&self) -> PathBuf {
+        self.folder.join(store::DATABASE)
+    }
+
+    /// Indexes what is new in the logs. When nothing is, it writes nothing.
+    pub fn catch_up(&mut self, watcher: Watcher<'_>) -> Result<(), Error> {
+        self.query(watcher, |_| Ok(()))
+    }
+
+    /// Catches up, then runs `query`. If that meets damage, the index is rebuilt and `query` runs again.
+    pub fn query<T>(
+        &mut self,
+        watcher: Watcher<'_>,
+        mut query: impl FnMut(&Connection) -> rusqlite::Result<T>,
+    ) -> Result<T, Error> {
+        let _lock = self.lock(watcher)?;
+        self.with_store(watcher, |store| Ok(query(&store.connection)?))
+    }
+
+    /// A read-only connection, which never waits for an update. A rebuild replaces the file, so do not keep it long.
+    pub fn read(&self) -> Result<Connection, Error> {
+        read(&self.path())
+    }
+
+    /// Makes the index again, from the logs and the file of ingested rows.
+    pub fn rebuild(&mut self, watcher: Watcher<'_>) -> Result<(), Error> {
+        let _lock = self.lock(watcher)?;
+        self.discard()?;
+        self.with_store(watcher, |_| Ok(()))
+    }
+
+    /// From now on, also reads the copy of a home or the segments in `folder`. It gives the host's name.
+    pub fn add(&mut self, folder: &Path, host: Option<&str>, watcher: Watcher<'_>) -> Result<String, Error> {
+        let _lock = self.lock(watcher)?;
+        Hosts::load(&self.folder)?.add(&self.home, folder, host)
+    }
+
+    /// Undoes [`Self::add`]. The next update takes out the host's rows.
+    pub fn remove(&mut self, host: &str, watcher: Watcher<'_>) -> Result<(), Error> {
+        let _lock = self.lock(watcher)?;
+        Hosts::load(&self.folder)?.remove(host)
+    }
+
+    fn lock(&self, watcher: Watcher<'_>) -> Result<std::fs::File, Error> {
+        folder::make_private(&self.folder, &self.home)?;
+        folder::lock(&self.folder, || watcher(Progress::Waiting))
+    }
+
+    fn discard(&mut self) -> Result<(), Error> {
+        (self.store, self.warm) = (None, HashMap::new());
+        store::discard(&self.folder)
+    }
+
+    /// Runs `work` on an index that is up to date, and once more on a new one if that is damaged. It needs the lock.
+    fn with_store<T>(
+        &mut self,
+        watcher: Watcher<'_>,
+        mut work: impl FnMut(&Store) -> Result<T, Fault>,
+    ) -> Result<T, Error> {
+        let mut result = self.attempt(watcher, &mut work);
+        if let Err(Fault::Damaged(why)) = &result {
+            watcher(Progress::Note(&format!("rebuilding the index {:?}: {why}", self.path())));
+            self.discard()?;
+            result = self.attempt(watcher, &mut work);
+        }
+        result.map_err(|fault| self.explain(fault))
+    }
+
+    fn explain(&self, fault: Fault) -> Error {
+        let path = self.path();
+        match fault {
+            Fault::Damaged(why) => {
+                Error::new(format!("the index {path:?} is damaged: {why}; run `pawl index rebuild`"))
+            }
+            Fault::Unusable(why) => {
+                Error::new(format!("cannot use the index {path:?}: {why}; mend its disk, or name another with --index"))
+            }
+            Fault::Other(error) => error,
+        }
+    }
+
+    fn attempt<T>(
+        &mut self,
+        watcher: Watcher<'_>,
+        work: &mut impl FnMut(&Store) -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        let mut warm = std::mem::take(&mut self.warm);
+        let store = Store::open(&self.folder, self.store.take())?;
+        let (known, hosts) = (logs(&store.connection)?, Hosts::load(&self.folder)?);
+        // A home with no deployment has no log to miss.
+        let has_own = self.home.frames().exists() || known.iter().any(|log| log.host == LOCAL) || self.home.is_system();
+        let sources: Vec<_> = has_own.then(|| Source::local(&self.home)).into_iter().chain(hosts.sources()).collect();
+        for log in known.iter().filter(|log| sources.iter().all(|source| source.host != log.host)) {
+            store.write(|connection| Ok(writer::forget(connection, log.id)?))?;
+        }
+        for source in sources {
+            let follower = frames::catch_up(&store, &source, warm.remove(&source.host), watcher)?;
+            let log = logs::of_host(&store, &source.host)?;
+            if let Some(home) = source.home.filter(|_| log.deployment.is_some()) {
+                refusals::catch_up(&store, &log, &home)?;
+            }
+            self.warm.extend(follower.map(|follower| (source.host, follower)));
+        }
+        store.add_lookups(|| watcher(Progress::Sorting))?;
+        let result = work(&store)?;
+        store.seal()?;
+        self.store = Some(store);
+        Ok(result)
+    }
+}
+
+/// [`Index::read`], for a thread that has only the [`Index::path`].
+pub fn read(path: &Path) -> Result<Connection, Error> {
+    store::read_only(path.parent().unwrap_or(path)).map_err(|error| Error::unreadable(path, error))
+}
