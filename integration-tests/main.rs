@@ -20,6 +20,7 @@ mod layout;
 mod lifecycle;
 mod mcp;
 mod outward;
+mod oversight;
 mod recipes;
 mod recovery;
 mod refusals;

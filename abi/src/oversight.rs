@@ -45,6 +45,20 @@ impl Terms {
     pub fn act(&self) -> Option<Act> {
         Act::from_code(self.act)
     }
+
+    /// Whether it names this question, its agent and its request.
+    pub fn answers(&self, ask: &Ask) -> bool {
+        (self.nonce, self.agent, self.request) == (ask.id, ask.claim.agent, ask.claim.digest)
+    }
+}
+
+impl Ask {
+    /// A question of this start. Its id follows from the rest, so whoever has seen an id has seen one request.
+    pub fn new(start: &[u8; 32], claim: Claim, expires_us: u64, turn: &[u8]) -> Self {
+        let (mut id, mut hasher) = (NO_QUESTION, blake3::Hasher::new_keyed(start));
+        hasher.update(claim.as_bytes()).update(expires_us.as_bytes()).update(turn).finalize_xof().fill(&mut id);
+        Self { id, claim, expires_us, turn_bytes: turn.len() as u64 }
+    }
 }
 
 records! {

@@ -1,10 +1,12 @@
 //! The actuator's checks. It trusts no other stage, only its keys and the law. No I/O.
 
+use crate::rulings::Rulings;
 use pawl_abi::bounds::{BATCH_REQUESTS_MAX, RESULT_BYTES_MAX, SUMMARY_BYTES_MAX, TURN_BYTES_MAX};
 use pawl_abi::disk::{Debit, LoggedFrame, Retry};
 use pawl_abi::item::put;
+use pawl_abi::oversight::{Ask, Question};
 use pawl_abi::stamp::{BLANK, Chain};
-use pawl_abi::wire::{Balance, Forfeit, Hello, Parcel, RetryKey, VERSION};
+use pawl_abi::wire::{Balance, Claim, Forfeit, Hello, Parcel, RetryKey, VERSION};
 use pawl_abi::{End, Frame, digest, reconcile};
 use pawl_law::{Action, History, Law};
 use pawl_stage::{Fault, OrFault, Setting};
@@ -46,15 +48,16 @@ pub(crate) struct Core<'a> {
     engagement: u64,
     /// Frames since the start. It must equal the membrane's counter.
     frames: u64,
+    pub rulings: Rulings<'a>,
 }
 
 impl<'a> Core<'a> {
-    /// Opens a start: sends each agent's balance, then the `Hello`.
+    /// Opens a start: sends each agent's restraint and balance, then the `Hello`.
     pub fn greet(setting: &'a Setting, history: &History, nonce: [u8; 32], to_gate: &mut Vec<u8>) -> Self {
-        let (law, mut tally) = (&setting.law, history.tally.clone());
-        tally.adopt(law);
+        let (law, (tally, restraints)) = (&setting.law, history.under(&setting.law));
+        restraints.all().for_each(|restraint| put(to_gate, restraint, &[]));
         for agent in &law.agents {
-            let flow = tally.agent(agent.number).map_or(0, |spent| spent.account.units - spent.account.forfeited_units);
+            let flow = restraints.unattended_units(&tally, agent.number);
             put(to_gate, &Balance { agent: agent.number.into(), flow, units_left: 0 }, &[]);
         }
         let sent = Hello {
@@ -66,7 +69,8 @@ impl<'a> Core<'a> {
             stamp: BLANK,
         };
         put(to_gate, &sent, &[]);
-        Self { law, chain: Chain::new(&setting.key, &sent), sent, engagement: history.engagement, frames: 0 }
+        let (chain, rulings) = (Chain::new(&setting.key, &sent), Rulings::new(law, nonce, &restraints));
+        Self { law, chain, sent, engagement: history.engagement, frames: 0, rulings }
     }
 
     /// Takes a forfeit that the shield vouches for, and appends its record.
@@ -95,16 +99,45 @@ impl<'a> Core<'a> {
         Ok(())
     }
 
+    /// Takes a question, and appends its record with a summary of the actuator's own.
+    pub fn question(&mut self, ask: Ask, tail: &[u8], records: &mut Vec<u8>) -> Result<(), &'static str> {
+        let (turn, _, action) = self.read(&ask.claim, tail, ask.turn_bytes as usize)?;
+        self.rulings.open(ask, turn)?;
+        put(records, &Question { ask }, &[turn, cut(&action.effect.summary())]);
+        Ok(())
+    }
+
+    /// The turn and the request in `tail`, and the action that the law makes of it, if that is what `claim` says.
+    fn read<'t>(
+        &self,
+        claim: &Claim,
+        tail: &'t [u8],
+        turn_bytes: usize,
+    ) -> Result<(&'t [u8], &'t [u8], Action), &'static str> {
+        require(claim.denied().is_none(), "the gate denied the request")?;
+        let parts = tail.split_at_checked(turn_bytes);
+        let parts = parts.filter(|(turn, _)| turn.len() <= TURN_BYTES_MAX && str::from_utf8(turn).is_ok());
+        let (turn, request) = parts.ok_or("the Pawl-Turn header is malformed")?;
+        require(digest(request) == claim.digest, "the request is not the one that was stamped")?;
+        let agent = self.law.agent(claim.agent).ok_or("the law has no such agent")?;
+        let action = self.law.interpret(agent, request).map_err(|_| "the law does not allow the request")?;
+        require(
+            (action.domain_id, action.magnitude) == (claim.domain_id, claim.magnitude),
+            "the law gives another domain or price",
+        )?;
+        Ok((turn, request, action))
+    }
+
     /// Pairs the next frame with the next parcel and appends its record, or says why they do not match.
     pub fn pair(
         &mut self,
         frame: Frame,
         parcel: &Parcel,
         tail: &[u8],
+        now_us: u64,
         records: &mut Vec<u8>,
     ) -> Result<Job, &'static str> {
         let Parcel { ticket, engagement, claim, series, series_requests, turn_bytes, position, key, .. } = *parcel;
-        let require = |holds: bool, why| if holds { Ok(()) } else { Err(why) };
         require(engagement == self.engagement + 1, "the engagement number is not the next")?;
         let actuation_token = self.chain.token(&claim, engagement, self.frames + 1);
         require(frame.actuation_token == actuation_token, "the token is not the four stages' stamps on this parcel")?;
@@ -112,27 +145,18 @@ impl<'a> Core<'a> {
             (frame.domain_id, frame.magnitude) == (claim.domain_id, claim.magnitude),
             "the frame is not what was stamped",
         )?;
-        require(claim.denied().is_none(), "the gate denied the request")?;
         require(
             position < series_requests.into() && series_requests as usize <= BATCH_REQUESTS_MAX,
             "the batch is past its bound",
         )?;
 
-        let parts = tail.split_at_checked(turn_bytes as usize);
-        let parts = parts.filter(|(turn, _)| turn.len() <= TURN_BYTES_MAX && str::from_utf8(turn).is_ok());
-        let (turn, request) = parts.ok_or("the Pawl-Turn header is malformed")?;
-        require(digest(request) == claim.digest, "the request is not the one that was stamped")?;
-        let (agent, account) =
-            self.law.agent(claim.agent).zip(self.law.account(claim.agent)).ok_or("the law has no such agent")?;
-        let action = self.law.interpret(agent, request).map_err(|_| "the law does not allow the request")?;
-        require(
-            (action.domain_id, action.magnitude) == (claim.domain_id, claim.magnitude),
-            "the law gives another domain or price",
-        )?;
+        let (turn, request, action) = self.read(&claim, tail, turn_bytes as usize)?;
+        let account = self.law.account(claim.agent).ok_or("the law has no such agent")?;
+        self.rulings.permit(parcel, action.needs_approval, now_us, records)?;
 
         (self.engagement, self.frames) = (engagement, self.frames + 1);
         let summary = action.effect.summary();
-        let summary = summary.split_at(summary.floor_char_boundary(SUMMARY_BYTES_MAX)).0;
+        let summary = cut(&summary);
         let logged = LoggedFrame {
             engagement,
             frame: frame.encode(),
@@ -142,7 +166,7 @@ impl<'a> Core<'a> {
             summary_bytes: summary.len() as u32,
             turn_bytes,
         };
-        put(records, &logged, &[summary.as_bytes(), turn, action.effect.payload()]);
+        put(records, &logged, &[summary, turn, action.effect.payload()]);
         let effect_id = frame.effect_id().into_bytes();
         let retry = Retry { engagement, key, effect_id, position: position as u32, ..Retry::new_zeroed() };
         let receipt = Receipt {
@@ -163,6 +187,15 @@ impl<'a> Core<'a> {
             room_bytes: RESULT_BYTES_MAX / series_requests as usize,
         })
     }
+}
+
+fn require(holds: bool, why: &'static str) -> Result<(), &'static str> {
+    if holds { Ok(()) } else { Err(why) }
+}
+
+/// As much of a summary as a record holds.
+fn cut(summary: &str) -> &[u8] {
+    summary.split_at(summary.floor_char_boundary(SUMMARY_BYTES_MAX)).0.as_bytes()
 }
 
 const KEYS_FIX: &str =
@@ -202,8 +235,8 @@ mod tests {
         let setting = setting();
         let mut core = core(&setting);
         let (frame, parcel) = stamped(&core, claim(REQUEST), 1, 1);
-        assert!(core.pair(frame, &parcel, REQUEST.as_bytes(), &mut Vec::new()).is_ok());
-        assert!(core.pair(frame, &parcel, REQUEST.as_bytes(), &mut Vec::new()).is_err());
+        assert!(core.pair(frame, &parcel, REQUEST.as_bytes(), 0, &mut Vec::new()).is_ok());
+        assert!(core.pair(frame, &parcel, REQUEST.as_bytes(), 0, &mut Vec::new()).is_err());
     }
 
     #[test]
@@ -231,7 +264,7 @@ mod tests {
             (with(Claim { domain_id: 2, ..good }), REQUEST, "another domain or price"),
         ] {
             let mut records = Vec::new();
-            let why = core(&setting).pair(frame, &parcel, request.as_bytes(), &mut records).unwrap_err();
+            let why = core(&setting).pair(frame, &parcel, request.as_bytes(), 0, &mut records).unwrap_err();
             assert!(why.contains(words) && records.is_empty(), "{why}, expected {words}");
         }
     }
@@ -255,16 +288,16 @@ mod tests {
         let (setting, key) = (setting(), RetryKey { key: [1; 32], request: [2; 32] });
         let mut core = core(&setting);
         let (frame, parcel) = stamped(&core, claim(REQUEST), 1, 1);
-        assert_eq!(core.pair(frame, &parcel, REQUEST.as_bytes(), &mut Vec::new()).unwrap().receipt.retry, None);
+        assert_eq!(core.pair(frame, &parcel, REQUEST.as_bytes(), 0, &mut Vec::new()).unwrap().receipt.retry, None);
 
         let (frame, parcel) = stamped(&core, claim(REQUEST), 2, 2);
         let parcel = Parcel { series_requests: 4, position: 3, key, ..parcel };
         for turn in [vec![b't'; TURN_BYTES_MAX + 1], vec![0xff]] {
             let (parcel, tail) =
                 (Parcel { turn_bytes: turn.len() as u32, ..parcel }, [&turn, REQUEST.as_bytes()].concat());
-            assert!(core.pair(frame, &parcel, &tail, &mut Vec::new()).unwrap_err().contains("Pawl-Turn"));
+            assert!(core.pair(frame, &parcel, &tail, 0, &mut Vec::new()).unwrap_err().contains("Pawl-Turn"));
         }
-        let job = core.pair(frame, &parcel, REQUEST.as_bytes(), &mut Vec::new()).unwrap();
+        let job = core.pair(frame, &parcel, REQUEST.as_bytes(), 0, &mut Vec::new()).unwrap();
         let retry =
             Retry { engagement: 2, key, effect_id: frame.effect_id().into_bytes(), position: 3, ..Retry::new_zeroed() };
         assert_eq!((job.room_bytes, job.receipt.retry), (RESULT_BYTES_MAX / 4, Some(retry)));

@@ -11,6 +11,7 @@ mod machine;
 mod retries;
 mod room;
 mod roots;
+mod rulings;
 mod series;
 mod shell;
 mod vault;

@@ -6,10 +6,12 @@ use crate::core::{Core, Job, Receipt};
 use crate::effect::Performed;
 use crate::frame_log::{self, FrameLog};
 use crate::retries::Retries;
+use crate::rulings::EXPIRED;
 use crate::series::{Next, Queues};
 use pawl_abi::disk::{LoggedOutcome, Mismatch, Retry, Started};
 use pawl_abi::item::{Item, put};
-use pawl_abi::wire::{Begin, Close, Hello, Lookup, Outcome, Parcel};
+use pawl_abi::oversight::{Ruled, Ruling};
+use pawl_abi::wire::{Begin, Claim, Close, Hello, Lookup, Outcome, Parcel};
 use pawl_abi::{Digest, Frame, Kept, digest};
 use pawl_law::History;
 use pawl_stage::journal::{Recovered, Store};
@@ -17,6 +19,7 @@ use pawl_stage::{Fault, Inbox, Setting};
 use std::io::{ErrorKind, Read};
 use std::path::Path;
 use std::sync::LazyLock;
+use zerocopy::FromZeros;
 
 /// The result of every action whose effect is its record.
 static RECORDED: LazyLock<(Performed, Digest)> =
@@ -77,8 +80,21 @@ impl<'a> Machine<'a> {
                 jobs.extend(self.pair(now_us, &parcel, tail, egress, to_gate)?);
             } else if let Some(lookup) = item.get::<Lookup>() {
                 self.retries.look_up(lookup, self.reopened(lookup.agent), now_us, to_gate)?;
+            } else if let Some((ask, tail)) = item.with_tail() {
+                self.core.question(ask, tail, &mut self.records).map_err(Fault::protocol)?;
+            } else if let Some(lapse) = item.get() {
+                self.core.rulings.lapse(lapse, &mut self.records).map_err(Fault::protocol)?;
+            } else if let Some(ruling) = item.get::<Ruling>() {
+                self.core.rulings.take(ruling, &mut self.records).map_err(|why| {
+                    let claim =
+                        Claim { agent: ruling.terms.agent, digest: ruling.terms.request, ..Claim::new_zeroed() };
+                    let why = format!("a ruling came that is not good: {}", why.name());
+                    self.stop_at(now_us, Mismatch { claim, ..Mismatch::new_zeroed() }, &why)
+                })?;
+                put(to_gate, &Ruled { nonce: ruling.terms.nonce, rejection: 0 }, &[]);
             } else if let Some(Close {}) = item.get() {
-                let idle = self.log.take().filter(|_| self.queued.is_empty() && self.records.is_empty());
+                self.write_records(now_us)?;
+                let idle = self.log.take().filter(|_| self.queued.is_empty() && jobs.is_empty());
                 idle.ok_or_else(|| Fault::protocol("a Close with actions in flight"))?.close(now_us)?;
                 self.retries.settle()?;
                 put(to_gate, &Close {}, &[]);
@@ -160,7 +176,7 @@ impl<'a> Machine<'a> {
     ) -> Result<Option<Job>, Fault> {
         let mut frame = [0; Frame::BYTES];
         let paired = match egress.read_exact(&mut frame) {
-            Ok(()) => self.core.pair(Frame::decode(frame), parcel, tail, &mut self.records),
+            Ok(()) => self.core.pair(Frame::decode(frame), parcel, tail, now_us, &mut self.records),
             Err(error) if error.kind() == ErrorKind::WouldBlock => Err("no frame came for the parcel"),
             Err(_) => return Err(Fault::LinkBroken),
         };
@@ -183,10 +199,12 @@ impl<'a> Machine<'a> {
         self.records.clear();
         put(&mut self.records, &mismatch, &[why.as_bytes()]);
         let logged = self.write_records(now_us).and_then(|log| log.checkpoint(now_us));
-        logged.err().unwrap_or_else(|| {
-            Fault::Lasting(format!(
+        logged.err().unwrap_or_else(|| match why {
+            // As when the machine has slept, or its clock was set.
+            EXPIRED => Fault::Passing(format!("refused a frame: {why}")),
+            _ => Fault::Lasting(format!(
                 "refused a frame: {why}. A stage is faulty or subverted: check the programs before starting again"
-            ))
+            )),
         })
     }
 

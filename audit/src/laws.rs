@@ -69,7 +69,8 @@ impl Laws {
     }
 }
 
-pub(crate) fn agent_number(law: &Law, name: &str) -> Result<u32, Error> {
+/// The number of the agent with this name.
+pub fn agent_number(law: &Law, name: &str) -> Result<u32, Error> {
     let number = (0..).zip(&law.accounts).find_map(|(number, account)| (account.name == name).then_some(number));
     number.ok_or_else(|| Error::new(format!("no law has had an agent {name:?}; `pawl status` lists the agents")))
 }

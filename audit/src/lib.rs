@@ -3,12 +3,14 @@
 #![forbid(unsafe_code)]
 
 mod error;
+pub mod hypothesis;
 mod laws;
 mod ledger;
 pub mod log;
 mod reader;
 pub mod refusals;
 pub mod salvage;
+mod shortfall;
 mod standing;
 pub mod status;
 #[cfg(test)]
@@ -19,6 +21,6 @@ pub mod verify;
 mod watch;
 
 pub use error::{Error, Place};
-pub use laws::Laws;
+pub use laws::{Laws, agent_number};
 pub use time::Time;
 pub use watch::Watch;

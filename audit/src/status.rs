@@ -96,53 +96,85 @@ impl Replay for LastSegment {
     }
 }
 
+/// What has been spent and ruled, as far as this user can read.
+pub struct Accounts {
+    /// Under `logged`.
+    history: History,
+    logged: Law,
+    sealed: Option<Law>,
+    is_running: bool,
+    is_exact: bool,
+    notes: Vec<String>,
+}
+
+impl Accounts {
+    /// The sealed law or, if that cannot be read, the last that ran.
+    pub fn law(&self) -> &Law {
+        self.sealed.as_ref().unwrap_or(&self.logged)
+    }
+
+    /// The accounts once `law` is in force.
+    pub(crate) fn under(&self, law: &Law) -> Result<(Tally, Restraints), Error> {
+        law.may_follow(&self.logged).map_err(|why| {
+            Error::new(format!("the sealed law cannot follow the frame log's: {why}; run `pawl seal`"))
+        })?;
+        Ok(self.history.under(law))
+    }
+
+    /// Reads the last segments of the frame log and the ledger.
+    pub fn read(home: &Home) -> Result<Self, Error> {
+        let reader = JournalReader::latest(&home.frames(), &FRAME_LOG, 1)?;
+        let mut log = LastSegment { reader, history: History::default(), ending: Ending::Whole };
+        let standing = establish(&mut log, &home.frames(), Some(&home.ledger()))?;
+        let logged = log.history.law.take().ok_or_else(|| log.reader.fault("the frame log holds no law"))?;
+        let (mut notes, sealed) = (Vec::new(), home.load_law());
+        let is_exact = standing.agreement.is_some() && sealed.is_ok();
+
+        let law = sealed.as_ref().unwrap_or(&logged);
+        // In the system deployment, only root and the stages can read the sealed law.
+        if let Some(why) = sealed
+            .as_ref()
+            .err()
+            .filter(|_| !home.is_system() || !home.sealed_law().exists() || standing.agreement.is_some())
+        {
+            notes.push(format!("this is the last law that ran, and a later one may allow less: {why}"));
+        } else if law.serial != logged.serial {
+            notes.push(format!("law {} is sealed and has not run yet", law.serial));
+        }
+        if std::fs::read(home.law_source()).is_ok_and(|source| !is_text_of(&source, law)) {
+            notes.push("law.toml differs from the sealed law; `pawl seal` puts it in force".into());
+        }
+        let (tally, ledger_ending) = match standing.agreement {
+            Some(agreement) => {
+                if agreement.unlogged > 0 && !standing.is_running {
+                    notes.push(format!(
+                        "a crash forfeited {} action(s), which the next start will log",
+                        agreement.unlogged
+                    ));
+                }
+                (agreement.tally, agreement.ledger_ending)
+            }
+            None => {
+                notes.push("the ledger cannot be read, so less may be left than the frame log shows".into());
+                (log.history.tally.clone(), Ending::Whole)
+            }
+        };
+        notes.extend(
+            [log.ending, ledger_ending].into_iter().filter_map(|end| Some(end.require_whole().err()?.to_string())),
+        );
+        let (history, sealed) = (History { tally, ..log.history }, sealed.ok());
+        Ok(Self { history, logged, sealed, is_running: standing.is_running, is_exact, notes })
+    }
+}
+
 /// The status of the agent with this name, or of all.
 pub fn status(home: &Home, agent: Option<&str>) -> Result<Status, Error> {
-    let reader = JournalReader::latest(&home.frames(), &FRAME_LOG, 1)?;
-    let mut log = LastSegment { reader, history: History::default(), ending: Ending::Whole };
-    let standing = establish(&mut log, &home.frames(), Some(&home.ledger()))?;
-    let logged = log.history.law.as_ref().ok_or_else(|| log.reader.fault("the frame log holds no law"))?;
-    let (mut notes, sealed) = (Vec::new(), home.load_law());
-    let exact = standing.agreement.is_some() && sealed.is_ok();
-
-    let law = sealed.as_ref().unwrap_or(logged);
-    law.may_follow(logged)
-        .map_err(|why| Error::new(format!("the sealed law cannot follow the frame log's: {why}; run `pawl seal`")))?;
-    // In the system deployment, only root and the stages can read the sealed law.
-    if let Some(why) = sealed
-        .as_ref()
-        .err()
-        .filter(|_| !home.is_system() || !home.sealed_law().exists() || standing.agreement.is_some())
-    {
-        notes.push(format!("this is the last law that ran, and a later one may allow less: {why}"));
-    } else if law.serial != logged.serial {
-        notes.push(format!("law {} is sealed and has not run yet", law.serial));
-    }
-    if std::fs::read(home.law_source()).is_ok_and(|source| !is_text_of(&source, law)) {
-        notes.push("law.toml differs from the sealed law; `pawl seal` puts it in force".into());
-    }
-    let (mut tally, ledger_ending) = match standing.agreement {
-        Some(agreement) => {
-            if agreement.unlogged > 0 && !standing.is_running {
-                notes
-                    .push(format!("a crash forfeited {} action(s), which the next start will log", agreement.unlogged));
-            }
-            (agreement.tally, agreement.ledger_ending)
-        }
-        None => {
-            notes.push("the ledger cannot be read, so less may be left than the frame log shows".into());
-            (log.history.tally.clone(), Ending::Whole)
-        }
-    };
-    notes
-        .extend([log.ending, ledger_ending].into_iter().filter_map(|end| Some(end.require_whole().err()?.to_string())));
-    tally.adopt(law);
-    let restraints = log.history.under(law).1;
-
+    let found = Accounts::read(home)?;
+    let (law, (tally, restraints)) = (found.law(), found.under(found.law())?);
     let only = agent.map(|name| agent_number(law, name)).transpose()?;
     let accounts = (0..).zip(&law.accounts).filter(|(number, _)| only.is_none_or(|only| only == *number));
     let agents = accounts.map(|(number, account)| agent_status(law, number, account, &tally, &restraints)).collect();
-    Ok(Status { running: standing.is_running, law_serial: law.serial, exact, agents, notes })
+    Ok(Status { running: found.is_running, law_serial: law.serial, exact: found.is_exact, agents, notes: found.notes })
 }
 
 fn is_text_of(source: &[u8], law: &Law) -> bool {

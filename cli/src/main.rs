@@ -60,8 +60,14 @@ enum Command {
     ///
     /// Every change is listed, and each that lets an agent do more is marked. A running pipeline drains and restarts.
     /// If the law has a mistake, the law in force stays.
-    #[command(after_help = "Example:\n  $EDITOR ~/.local/state/pawl/law.toml && pawl seal")]
-    Seal,
+    #[command(after_help = "Examples:
+  $EDITOR ~/.local/state/pawl/law.toml && pawl seal
+  pawl seal --dry-run  See what would change")]
+    Seal {
+        /// Only list the changes. MCP servers are still started, to list their tools
+        #[arg(long)]
+        dry_run: bool,
+    },
     /// Run the five stages in the foreground, and show why requests are refused
     ///
     /// Ctrl-C or SIGTERM stops them in order. If a stage crashes, all five restart while connections queue. The exit
@@ -81,6 +87,9 @@ enum Command {
         /// Also lift its closings. First make sure that its workspace holds nothing that they guarded
         #[arg(long)]
         reopen: bool,
+        /// Only list the changes
+        #[arg(long)]
+        dry_run: bool,
     },
     /// Rebuild a lost or damaged ledger from the frame log, or begin a new frame log from the ledger
     ///
@@ -102,6 +111,8 @@ enum Command {
     /// It changes nothing. Each failure comes with its fix, and the exit status is then 1.
     #[command(after_help = "Examples:\n  pawl doctor\n  sudo pawl doctor --json")]
     Doctor,
+    #[command(flatten)]
+    Rule(operator::Command),
     #[command(subcommand)]
     Secret(secret::Command),
     Certificate(certificate::Arguments),
@@ -145,14 +156,15 @@ fn run(Cli { home, json, command }: Cli) -> Result<ExitCode> {
     let home = || -> Result<Home> { named_home(&home.map_or_else(|| default_home(is_init), Ok)?) };
     match command {
         Command::Init(arguments) => init::run(arguments, &home()?, json)?,
-        Command::Seal => seal::run(&home()?, &[], json)?,
-        Command::Renew { agents, reopen } => {
+        Command::Seal { dry_run } => seal::run(&home()?, &[], dry_run, json)?,
+        Command::Renew { agents, reopen, dry_run } => {
             let renewals: Vec<_> = agents.into_iter().map(|agent| Renewal { agent, reopen }).collect();
-            seal::run(&home()?, &renewals, json)?;
+            seal::run(&home()?, &renewals, dry_run, json)?;
         }
         Command::Repair { dry_run, forget_keys } => repair::run(&home()?, dry_run, forget_keys, json)?,
         Command::Doctor => return doctor::run(&home()?, json),
         Command::Up => return up::run(&home()?),
+        Command::Rule(command) => operator::run(command, home, json)?,
         Command::Secret(command) => secret::run(command, &home()?, json)?,
         Command::Certificate(arguments) => certificate::run(arguments, &home()?, json)?,
         Command::Connect(arguments) => connect::run(arguments, home(), json)?,

@@ -1,45 +1,48 @@
-//! Admission: a pure function of the request and the agent's signal.
+//! Admission: a pure function of the request and what is known of its agent.
 
-use crate::request::Request;
-use pawl_abi::bounds::MAGNITUDE_MAX;
-use pawl_abi::{Reason, Signal};
+use crate::brakes::Hold;
+use crate::gauge::Gauge;
+use crate::request::{Consent, Request};
+use pawl_abi::Reason;
+use pawl_abi::bounds::HOLD_TIME_MAX;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Admission {
     Allow,
     Deny(Reason),
+    Wait(Stall),
 }
 
-/// No valid signal denies (R-3), and every invalid one does (R-6).
-pub(crate) fn admit(request: &Request, signal: &Signal) -> Admission {
+/// What a request waits for, before any debit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stall {
+    Brake(Hold),
+    Operator,
+}
+
+/// An approval must have this long to run, so that it does not expire on its way to the actuator.
+const APPROVAL_MARGIN_US: u64 = HOLD_TIME_MAX.as_micros() as u64;
+
+/// Every invalid signal denies (R-6), and a valid one changes no verdict (R-3). `batch_magnitude` is the price of this
+/// request and of those behind it.
+pub(crate) fn admit(request: &Request, gauge: &Gauge, batch_magnitude: u64, now_us: u64) -> Admission {
+    let lacks_consent = match request.consent {
+        Consent::Needless => false,
+        Consent::Lacking => true,
+        Consent::Given { expires_us, .. } => expires_us < now_us + APPROVAL_MARGIN_US,
+    };
     match request.unlawful {
         Some(reason) => Admission::Deny(reason),
-        None if !signal.is_valid() => Admission::Deny(Reason::InvalidSignal),
-        None => Admission::Allow,
-    }
-}
-
-/// An agent's signal, and what the gate has admitted that the membrane has yet to count.
-#[derive(Clone, Copy)]
-pub(crate) struct Gauge {
-    pub reported: Signal,
-    pub actions_in_flight: u64,
-    pub units_in_flight: u64,
-}
-
-impl Gauge {
-    pub(crate) const UNREPORTED: Self = Self { reported: Signal::ABSENT, actions_in_flight: 0, units_in_flight: 0 };
-
-    /// The signal as it would be if all in flight were authorized. That never changes whether it is valid.
-    pub(crate) fn signal(&self) -> Signal {
-        if !self.reported.is_valid() {
-            return self.reported;
-        }
-        Signal {
-            observed_cadence: MAGNITUDE_MAX.min(self.reported.observed_cadence + self.actions_in_flight),
-            quantified_flow: MAGNITUDE_MAX.min(self.reported.quantified_flow + self.units_in_flight),
-            ..self.reported
-        }
+        None if gauge.is_revoked => Admission::Deny(Reason::Revoked),
+        None if !gauge.signal(now_us).is_valid() => Admission::Deny(Reason::InvalidSignal),
+        // Nobody need be asked, and nothing slowed, for what the shield would refuse.
+        None if gauge.is_spent() && lacks_consent => Admission::Deny(Reason::Capacity),
+        None if gauge.is_spent() => Admission::Allow,
+        None => match gauge.hold(request.magnitude, batch_magnitude, request.held_us, now_us) {
+            Some(hold) => Admission::Wait(Stall::Brake(hold)),
+            None if lacks_consent => Admission::Wait(Stall::Operator),
+            None => Admission::Allow,
+        },
     }
 }
 
@@ -47,14 +50,19 @@ impl Gauge {
 mod tests {
     use super::*;
     use crate::Submission;
+    use pawl_abi::Signal;
+    use pawl_abi::bounds::MAGNITUDE_MAX;
 
     const CALM: Signal = Signal { observed_cadence: 1, quantified_flow: 2, quantified_entropy: 1, r_local: 1.0 };
 
-    fn admit_under(reported: Signal, units_in_flight: u64) -> Admission {
+    fn admit_under(reported: Signal, units_in_flight: u64, consent: Consent) -> Admission {
         let law = pawl_law::testing::law("[agent.a]\ncapacity = 9\ndomains = ['d']\n[domain.d]\nkind = 'frame'");
         let body = r#"{"domain":"d","magnitude":1}"#.into();
-        let submission = Submission::read(&law, &Ok(&law.agents[0]), body, false, "".into(), None);
-        admit(&submission.requests[0], &Gauge { reported, actions_in_flight: 1, units_in_flight }.signal())
+        let request = Submission::read(&law, &Ok(&law.agents[0]), body, false, "".into(), None).requests.remove(0);
+        let mut gauge = Gauge::default();
+        (gauge.actions_in_flight, gauge.units_in_flight) = (1, units_in_flight);
+        gauge.report(reported, false, 0);
+        admit(&Request { consent, ..request }, &gauge, 1, 0)
     }
 
     #[test]
@@ -67,7 +75,7 @@ mod tests {
             Signal { quantified_flow: MAGNITUDE_MAX + 1, ..CALM },
             Signal { observed_cadence: u64::MAX, ..CALM },
         ] {
-            assert_eq!(admit_under(signal, 1), Admission::Deny(Reason::InvalidSignal), "{signal:?}");
+            assert_eq!(admit_under(signal, 1, Consent::Needless), Admission::Deny(Reason::InvalidSignal), "{signal:?}");
         }
     }
 
@@ -79,15 +87,15 @@ mod tests {
             quantified_entropy: 64,
             r_local: 0.0,
         };
-        assert_eq!(
-            (admit_under(CALM, 0), admit_under(extreme, 1000 * MAGNITUDE_MAX)),
-            (Admission::Allow, Admission::Allow)
-        );
+        for (signal, units) in [(CALM, 0), (extreme, 1000 * MAGNITUDE_MAX)] {
+            assert_eq!(admit_under(signal, units, Consent::Needless), Admission::Allow);
+        }
     }
 
     #[test]
-    fn the_gate_adds_what_is_in_flight() {
-        let signal = Gauge { reported: CALM, actions_in_flight: 3, units_in_flight: 30 }.signal();
-        assert_eq!(signal, Signal { observed_cadence: 4, quantified_flow: 32, ..CALM });
+    fn an_approval_that_is_about_to_expire_is_asked_for_again() {
+        let given = |expires_us| admit_under(CALM, 0, Consent::Given { question: [1; 16], expires_us });
+        let admissions = [APPROVAL_MARGIN_US - 1, APPROVAL_MARGIN_US].map(given);
+        assert_eq!(admissions, [Admission::Wait(Stall::Operator), Admission::Allow]);
     }
 }

@@ -11,8 +11,9 @@ use crate::stream::Stream;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::error::Error;
+use std::future::poll_fn;
 use std::io::{self, IoSlice};
 use std::pin::Pin;
 use std::rc::Rc;
@@ -51,6 +52,7 @@ impl Connection {
 
     /// Answers requests until there are no more.
     pub(crate) async fn converse(&self, stream: &mut (impl AsyncRead + AsyncWrite + Unpin)) {
+        let agent = RefCell::new(Lookahead { stream: &mut *stream, byte: None });
         let mut http = http1::Builder::new()
             .auto_date_header(false)
             .half_close(true)
@@ -58,11 +60,18 @@ impl Connection {
             .max_buf_size(HEAD_BYTES_MAX)
             .writev(true)
             .serve_connection(
-                TokioIo::new(Watched { stream, connection: self }),
+                TokioIo::new(Watched { agent: &agent, connection: self }),
                 service_fn(|request| routes::answer(self, request)),
             );
-        let served = (&mut http).await;
-        let early = http.into_parts().read_buf;
+        // What waits or streams for an agent that has hung up is dropped. `hyper` does not look meanwhile.
+        let served = poll_fn(|context| match Pin::new(&mut http).poll(context) {
+            Poll::Pending if matches!(self.entry.step(), Step::Waiting | Step::Streaming) => {
+                agent.borrow_mut().poll_end(context).map(|()| None)
+            }
+            polled => polled.map(Some),
+        });
+        let Some(served) = served.await else { return };
+        let early = [&http.into_parts().read_buf, agent.into_inner().byte.as_slice()].concat();
         if let Some(tunnel) = self.tunnel.take() {
             return tunnel.tunnel(stream, &early).await;
         }
@@ -90,19 +99,43 @@ impl Connection {
     }
 }
 
-/// The stream as `hyper` sees it. It notes when a request starts and a reply ends, and drops `hyper`'s own 4xx.
-struct Watched<'a, S> {
+/// A stream, and a byte that was read only to see whether it has ended.
+struct Lookahead<'a, S> {
     stream: &'a mut S,
+    byte: Option<u8>,
+}
+
+impl<S: AsyncRead + Unpin> Lookahead<'_, S> {
+    fn poll_end(&mut self, context: &mut Context<'_>) -> Poll<()> {
+        if self.byte.is_none() {
+            let mut space = [0];
+            let mut space = ReadBuf::new(&mut space);
+            let _ = ready!(Pin::new(&mut *self.stream).poll_read(context, &mut space));
+            self.byte = space.filled().first().copied();
+        }
+        if self.byte.is_none() { Poll::Ready(()) } else { Poll::Pending }
+    }
+
+    fn poll_read(&mut self, context: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        match self.byte.take_if(|_| buffer.remaining() > 0) {
+            Some(byte) => {
+                buffer.put_slice(&[byte]);
+                Poll::Ready(Ok(()))
+            }
+            None => Pin::new(&mut *self.stream).poll_read(context, buffer),
+        }
+    }
+}
+
+/// The stream as `hyper` sees it. It notes when a request starts and a reply ends, and drops `hyper`'s own 4xx.
+struct Watched<'a, 'b, S> {
+    agent: &'a RefCell<Lookahead<'b, S>>,
     connection: &'a Connection,
 }
 
-impl<S: AsyncRead + Unpin> AsyncRead for Watched<'_, S> {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        buffer: &mut ReadBuf<'_>,
-    ) -> Poll<io::Result<()>> {
-        let read = ready!(Pin::new(&mut *self.stream).poll_read(context, buffer));
+impl<S: AsyncRead + Unpin> AsyncRead for Watched<'_, '_, S> {
+    fn poll_read(self: Pin<&mut Self>, context: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        let read = ready!(self.agent.borrow_mut().poll_read(context, buffer));
         if matches!(self.connection.entry.step(), Step::New | Step::Idle) {
             self.connection.enter(Step::Reading);
         }
@@ -110,13 +143,13 @@ impl<S: AsyncRead + Unpin> AsyncRead for Watched<'_, S> {
     }
 }
 
-impl<S: AsyncWrite + Unpin> AsyncWrite for Watched<'_, S> {
+impl<S: AsyncWrite + Unpin> AsyncWrite for Watched<'_, '_, S> {
     fn poll_write(self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         self.poll_write_vectored(context, &[IoSlice::new(bytes)])
     }
 
     fn poll_write_vectored(
-        mut self: Pin<&mut Self>,
+        self: Pin<&mut Self>,
         context: &mut Context<'_>,
         parts: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
@@ -127,7 +160,7 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for Watched<'_, S> {
             {
                 Poll::Ready(Ok(head.len()))
             }
-            _ => Pin::new(&mut *self.stream).poll_write_vectored(context, parts),
+            _ => Pin::new(&mut *self.agent.borrow_mut().stream).poll_write_vectored(context, parts),
         }
     }
 
@@ -135,9 +168,9 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for Watched<'_, S> {
         true
     }
 
-    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+    fn poll_flush(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
         // TLS may still hold the end of the reply.
-        ready!(Pin::new(&mut *self.stream).poll_flush(context))?;
+        ready!(Pin::new(&mut *self.agent.borrow_mut().stream).poll_flush(context))?;
         if self.connection.entry.step() == Step::Writing {
             self.connection.reply_permits.take();
             self.connection.enter(Step::Idle);

@@ -20,7 +20,7 @@ const PLACES_PER_STRANGER: usize = 8;
 /// To shake hands, to send a request's head, and again to send its body.
 const READ_SECONDS_MAX: u64 = 10;
 /// To wait for the agent's share of the gate.
-const HOLD_SECONDS_MAX: u64 = 60;
+const HOLD_SECONDS_MAX: u64 = pawl_abi::bounds::HOLD_TIME_MAX.as_secs();
 /// To take a reply.
 const WRITE_SECONDS_MAX: u64 = 30;
 
@@ -33,6 +33,8 @@ pub(crate) enum Step {
     Idle,
     Reading,
     Held,
+    /// For a breaker, a brake or an operator. Its own task times that.
+    Waiting,
     InFlight,
     /// A tunnel, or a reply that is passed on as it comes. The outbound process times it.
     Streaming,
@@ -42,7 +44,7 @@ pub(crate) enum Step {
 impl Step {
     fn seconds_max(self) -> Option<u64> {
         match self {
-            Self::New | Self::Idle | Self::InFlight | Self::Streaming => None,
+            Self::New | Self::Idle | Self::Waiting | Self::InFlight | Self::Streaming => None,
             Self::Reading => Some(READ_SECONDS_MAX),
             Self::Held => Some(HOLD_SECONDS_MAX),
             Self::Writing => Some(WRITE_SECONDS_MAX),
@@ -131,7 +133,7 @@ impl Table {
         let worth = |entry: &&Rc<Entry>| {
             (
                 matches!(entry.step(), Step::InFlight | Step::Streaming),
-                entry.step().seconds_max().is_some(),
+                !matches!(entry.step(), Step::New | Step::Idle),
                 entry.order.get(),
             )
         };

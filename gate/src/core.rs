@@ -1,16 +1,19 @@
 //! The requests in flight: a record for each, a parcel for each AUTHORIZED, and a reply when all are answered. No I/O.
 
-use crate::admit::{Admission, Gauge, admit};
+use crate::admit::{Admission, Stall, admit};
 use crate::breaker::{Circuit, News};
+use crate::desk::Desk;
+use crate::gauge::Gauge;
 use crate::leash::Leashes;
 use crate::reply::{self, Reply};
-use crate::request::{Request, Submission};
+use crate::request::{Consent, Stand, Submission};
 use foldhash::HashMap;
 use pawl_abi::bounds::BATCH_REQUESTS_MAX;
 use pawl_abi::item::put;
+use pawl_abi::oversight::NO_QUESTION;
 use pawl_abi::stamp::{BLANK, Stamper};
-use pawl_abi::wire::{self, ALLOW, Claim, LookedUp, Lookup, Outcome, Parcel, Record, RetryKey, Verdict};
-use pawl_abi::{Digest, Reason, Signal};
+use pawl_abi::wire::{self, LookedUp, Lookup, Outcome, Parcel, Record, RetryKey, Verdict};
+use pawl_abi::{Digest, Reason};
 use pawl_law::kinds::https::is_outage;
 use pawl_stage::Fault;
 use std::collections::VecDeque;
@@ -26,28 +29,33 @@ pub struct Outputs<'a, W> {
     pub actuator: &'a mut Vec<u8>,
     /// Takes a waiter and the body of its reply.
     pub reply: &'a mut dyn FnMut(W, Vec<u8>),
+    /// The time of all this, in microseconds since 1970.
+    pub now_us: u64,
 }
 
-enum Stand {
-    Unsent,
-    AwaitsVerdict,
-    AwaitsOutcome,
-    Answered(Reply),
+/// A submission whose request at `place` must wait. Those before it have their answers, and it is to be submitted again.
+pub(crate) struct Stalled {
+    pub submission: Submission,
+    pub place: usize,
+    pub stall: Stall,
 }
 
 /// One HTTP request.
 struct Series<W> {
     submission: Submission,
-    stands: Vec<Stand>,
     is_looking_up: bool,
-    unanswered: usize,
-    results: Vec<u8>,
+    /// Its requests that have been sent and have no answer.
+    awaited: usize,
+    stall: Option<(usize, Stall)>,
     waiter: W,
 }
 
-pub(crate) struct Core<W> {
+pub(crate) struct Core<'a, W> {
     stamper: Stamper,
     gauges: HashMap<u32, Gauge>,
+    pub(crate) desk: Desk<'a>,
+    /// For their waiters to take back.
+    pub(crate) stalled: Vec<(W, Stalled)>,
     series: HashMap<u64, Series<W>>,
     next_series: u64,
     /// For each retry key in use, the series that wait behind the one that has it.
@@ -59,22 +67,17 @@ pub(crate) struct Core<W> {
     pub(crate) news: Vec<(Circuit, News)>,
 }
 
-fn claim(request: &Request, agent: u32) -> Claim {
-    let denial = request.unlawful.map_or(ALLOW, Reason::code);
-    Claim { domain_id: request.domain_id, magnitude: request.magnitude, digest: request.digest, agent, denial }
-}
-
 fn place_of(ticket: u64) -> (u64, usize) {
     (ticket / TICKETS_PER_SERIES, (ticket % TICKETS_PER_SERIES) as usize)
 }
 
-impl<W> Core<W> {
-    pub(crate) fn new(stamper: Stamper, first_signals: impl IntoIterator<Item = (u32, Signal)>) -> Self {
-        let gauges =
-            first_signals.into_iter().map(|(agent, reported)| (agent, Gauge { reported, ..Gauge::UNREPORTED }));
+impl<'a, W> Core<'a, W> {
+    pub(crate) fn new(stamper: Stamper, gauges: HashMap<u32, Gauge>, desk: Desk<'a>) -> Self {
         Self {
             stamper,
-            gauges: gauges.collect(),
+            gauges,
+            desk,
+            stalled: Vec::new(),
             series: HashMap::default(),
             next_series: 0,
             keys: HashMap::default(),
@@ -101,14 +104,10 @@ impl<W> Core<W> {
 
     /// With a retry key, the requests wait for any others with that key, and then the actuator is asked about it.
     pub(crate) fn submit(&mut self, submission: Submission, waiter: W, out: &mut Outputs<'_, W>) {
-        let (number, key, unanswered) = (self.next_series, submission.key, submission.requests.len());
-        let stands = submission.requests.iter().map(|_| Stand::Unsent).collect();
+        let (number, key) = (self.next_series, submission.key);
         self.next_series += 1;
         self.disk_bytes += submission.disk_bytes;
-        self.series.insert(
-            number,
-            Series { submission, stands, is_looking_up: false, unanswered, results: Vec::new(), waiter },
-        );
+        self.series.insert(number, Series { submission, is_looking_up: false, awaited: 0, stall: None, waiter });
         match key.map(|key| (key.key, self.keys.get_mut(&key.key))) {
             None => self.send_unsent(number, out),
             Some((_, Some(behind))) => behind.push_back(number),
@@ -153,31 +152,47 @@ impl<W> Core<W> {
         Ok(())
     }
 
-    /// Admits or denies each request that has no answer yet, and sends on its record either way.
+    /// Admits or denies each request that has no answer yet, and sends on its record either way, up to one that must
+    /// wait. Each counts as in flight before the next is looked at, so a batch meets the brakes as single requests do.
     fn send_unsent(&mut self, number: u64, out: &mut Outputs<'_, W>) {
-        let Some(Series { submission: Submission { agent, requests, turn, .. }, stands, .. }) =
+        let Some(Series { submission: Submission { agent, requests, turn, .. }, awaited, stall, .. }) =
             self.series.get_mut(&number)
         else {
             return;
         };
-        let gauge = self.gauges.entry(*agent).or_insert(Gauge::UNREPORTED);
-        let all = requests.iter_mut().zip(stands).zip(number * TICKETS_PER_SERIES..);
-        for ((request, stand), ticket) in all.filter(|((_, stand), _)| matches!(stand, Stand::Unsent)) {
+        let gauge = self.gauges.entry(*agent).or_default();
+        let pending = requests.iter().filter(|request| request.is_pending());
+        let mut batch_magnitude: u64 = pending.map(|request| request.magnitude).sum();
+        let unsent = requests.iter_mut().enumerate().filter(|(_, request)| matches!(request.stand, Stand::Unsent));
+        for (place, request) in unsent {
             let mut stamp = BLANK;
-            match admit(request, &gauge.signal()) {
+            match admit(request, gauge, batch_magnitude, out.now_us) {
+                Admission::Wait(on) => {
+                    request.held_us.get_or_insert(out.now_us);
+                    self.news.extend(request.is_outward.then_some(((*agent, request.domain_id), News::Refused)));
+                    *stall = Some((place, on));
+                    break;
+                }
                 Admission::Deny(reason) => request.unlawful = Some(reason),
                 Admission::Allow => {
-                    stamp = self.stamper.action(&claim(request, *agent), BLANK, 0);
+                    stamp = self.stamper.action(&request.claim(*agent), BLANK, 0);
                     gauge.actions_in_flight += 1;
                     gauge.units_in_flight += request.magnitude;
+                    batch_magnitude -= request.magnitude;
                 }
             }
-            let record = Record { ticket, claim: claim(request, *agent), label: request.label.in_turn(turn) };
+            let ticket = number * TICKETS_PER_SERIES + place as u64;
+            let record = Record { ticket, claim: request.claim(*agent), label: request.label.in_turn(turn) };
             put(out.shield, &wire::Request { record, stamp }, &[]);
-            *stand = Stand::AwaitsVerdict;
+            (request.stand, *awaited) = (Stand::AwaitsVerdict, *awaited + 1);
             self.unlogged += 1;
         }
         self.finish_if_answered(number, out);
+    }
+
+    /// Puts in force the rulings that can be. Call it after verdicts, and after a ruling.
+    pub(crate) fn enforce_rulings(&mut self, out: &mut Outputs<'_, W>) {
+        self.desk.enforce(&mut self.gauges, &mut self.leashes, out);
     }
 
     /// On AUTHORIZED, sends the parcel, whether or not anyone still waits for the reply.
@@ -188,14 +203,13 @@ impl<W> Core<W> {
     ) -> Result<(), Fault> {
         let unexpected = || Fault::protocol("a verdict that no request awaits");
         let (number, place) = place_of(ticket);
-        let Series { submission, stands, unanswered, .. } = self.series.get_mut(&number).ok_or_else(unexpected)?;
-        let (Some(request), Some(stand @ Stand::AwaitsVerdict)) =
-            (submission.requests.get(place), stands.get_mut(place))
-        else {
-            return Err(unexpected());
-        };
-        let gauge = self.gauges.entry(submission.agent).or_insert(Gauge::UNREPORTED);
-        gauge.reported = signal;
+        let Series { submission, awaited, .. } = self.series.get_mut(&number).ok_or_else(unexpected)?;
+        let series_requests = submission.requests.len() as u32;
+        let request =
+            submission.requests.get_mut(place).filter(|request| matches!(request.stand, Stand::AwaitsVerdict));
+        let request = request.ok_or_else(unexpected)?;
+        let gauge = self.gauges.entry(submission.agent).or_default();
+        gauge.report(signal, engagement != 0, out.now_us);
         self.unlogged -= usize::from(engagement == 0 || request.has_work);
         if request.unlawful.is_none() {
             gauge.actions_in_flight -= 1;
@@ -203,22 +217,22 @@ impl<W> Core<W> {
         }
         if engagement == 0 {
             self.news.extend(request.is_outward.then_some(((submission.agent, request.domain_id), News::Refused)));
-            (*stand, *unanswered) = (Stand::Answered(Reply::Impossible), *unanswered - 1);
+            (request.stand, *awaited) = (Stand::Answered(Reply::Impossible), *awaited - 1);
             self.finish_if_answered(number, out);
             return Ok(());
         }
-        *stand = Stand::AwaitsOutcome;
-        self.leashes.authorized(submission.agent, request.domain_id, signal.r_local == 0.0, submission.leash.take());
+        request.stand = Stand::AwaitsOutcome;
+        self.leashes.authorized(submission.agent, request.domain_id, gauge.is_spent(), submission.leash.take());
         let parcel = Parcel {
             ticket,
             engagement,
-            claim: claim(request, submission.agent),
+            claim: request.claim(submission.agent),
             series: number,
-            series_requests: submission.requests.len() as u32,
+            series_requests,
             turn_bytes: submission.turn.len() as u32,
             position: place as u64,
             key: submission.key.unwrap_or(RetryKey::NONE),
-            question: [0; 16],
+            question: if let Consent::Given { question, .. } = request.consent { question } else { NO_QUESTION },
         };
         put(out.actuator, &parcel, &[&submission.turn, &request.bytes]);
         Ok(())
@@ -234,44 +248,54 @@ impl<W> Core<W> {
         let unexpected = || Fault::protocol("an outcome that no request awaits");
         let (number, place) = place_of(ticket);
         let series = self.series.get_mut(&number).ok_or_else(unexpected)?;
-        let ((Some(stand @ Stand::AwaitsOutcome), false) | (Some(stand @ Stand::Unsent), true)) =
-            (series.stands.get_mut(place), series.is_looking_up)
-        else {
-            return Err(unexpected());
-        };
-        // An earlier law may have allowed what this one does not. Only that it happened is told again.
-        let is_revoked = series.submission.requests.get(place).is_some_and(|request| request.unlawful.is_some());
-        let result = if is_revoked && result != b"{}" { wire::RESULT_EXPIRED } else { result };
-        let is_record_only = series.submission.requests.get(place).is_some_and(|request| !request.has_work);
-        self.unlogged -= usize::from(is_record_only && !series.is_looking_up);
-        if let Some(request) =
-            series.submission.requests.get(place).filter(|request| request.is_outward && !series.is_looking_up)
-        {
-            let news = if is_outage(result) { News::Outage } else { News::Served };
-            self.news.push(((series.submission.agent, request.domain_id), news));
+        let (is_looking_up, Submission { agent, requests, results, .. }) =
+            (series.is_looking_up, &mut series.submission);
+        let request = requests.get_mut(place).ok_or_else(unexpected)?;
+        match (&request.stand, is_looking_up) {
+            // It was answered before its series stalled.
+            (Stand::Answered(Reply::Authorized { .. }), true) => return Ok(()),
+            (Stand::Unsent | Stand::Answered(_), true) => {}
+            (Stand::AwaitsOutcome, false) => {
+                series.awaited -= 1;
+                self.unlogged -= usize::from(!request.has_work);
+                if request.is_outward {
+                    let news = if is_outage(result) { News::Outage } else { News::Served };
+                    self.news.push(((*agent, request.domain_id), news));
+                }
+            }
+            _ => return Err(unexpected()),
         }
-        let start = series.results.len();
-        series.results.extend_from_slice(result);
-        *stand = Stand::Answered(Reply::Authorized { effect_id, result: start..series.results.len() });
-        series.unanswered -= 1;
-        if series.unanswered == 0 && !series.is_looking_up {
+        // An earlier law or term may have allowed what this one does not. Only that it happened is told again.
+        let is_revoked = || self.gauges.get(agent).is_some_and(|gauge| gauge.is_revoked);
+        let is_barred = is_looking_up && (request.unlawful.is_some() || is_revoked());
+        let start = results.len();
+        results.extend_from_slice(if is_barred && result != b"{}" { wire::RESULT_EXPIRED } else { result });
+        request.stand = Stand::Answered(Reply::Authorized { effect_id, result: start..results.len() });
+        if series.awaited == 0 && !is_looking_up {
             self.finish_if_answered(number, out);
         }
         Ok(())
     }
 
+    /// Once all that it has sent is answered, a series has its reply or goes back to its waiter.
     fn finish_if_answered(&mut self, number: u64, out: &mut Outputs<'_, W>) {
-        let is_answered = self.series.get(&number).is_some_and(|series| series.unanswered == 0);
-        let Some(Series { submission, stands, results, waiter, .. }) =
-            is_answered.then(|| self.series.remove(&number)).flatten()
+        let is_answered = self.series.get(&number).is_some_and(|series| series.awaited == 0);
+        let Some(Series { submission, stall, waiter, .. }) = is_answered.then(|| self.series.remove(&number)).flatten()
         else {
             return;
         };
+        let key = submission.key;
         self.disk_bytes -= submission.disk_bytes;
-        let replies =
-            stands.iter().map(|stand| if let Stand::Answered(reply) = stand { reply } else { &Reply::Impossible });
-        (out.reply)(waiter, reply::body(replies, &results, submission.is_batch));
-        if let Some(RetryKey { key, .. }) = submission.key {
+        if let Some((place, stall)) = stall {
+            self.stalled.push((waiter, Stalled { submission, place, stall }));
+        } else {
+            let replies = submission.requests.iter().map(|request| match &request.stand {
+                Stand::Answered(reply) => reply,
+                _ => &Reply::Impossible,
+            });
+            (out.reply)(waiter, reply::body(replies, &submission.results, submission.is_batch));
+        }
+        if let Some(RetryKey { key, .. }) = key {
             match self.keys.get_mut(&key).and_then(VecDeque::pop_front) {
                 Some(next) => self.look_up(next, out),
                 None => drop(self.keys.remove(&key)),

@@ -1,4 +1,4 @@
-//! What ends an open stream: the use of a domain that closes its own, or the end of its agent's account. No I/O.
+//! What ends an open stream: the use of a domain that closes its own, or the end or the pause of its agent's account. No I/O.
 
 use foldhash::HashMap;
 use tokio::sync::oneshot;
@@ -21,5 +21,9 @@ impl Leashes {
             leashes.retain(|leash| !(is_last || leash.closers.contains(&domain_id) || leash.line.is_closed()));
         }
         own.into_iter().for_each(|leash| self.0.entry(agent).or_default().push(leash));
+    }
+
+    pub(crate) fn cut_all(&mut self, agent: u32) {
+        self.0.remove(&agent);
     }
 }

@@ -6,17 +6,22 @@
 #![deny(unreachable_pub)]
 
 mod admit;
+mod brakes;
 mod breaker;
 mod certificate;
 mod connection;
 mod connections;
 mod core;
+mod desk;
 mod gathering;
+mod gauge;
 mod identity;
 mod leash;
 mod listeners;
 mod machine;
 mod network;
+mod notices;
+mod operators;
 mod passage;
 mod pipeline;
 mod quota;
@@ -27,7 +32,7 @@ mod routes;
 mod shell;
 mod stream;
 mod tls;
-mod tools;
+mod waiting;
 
 pub use core::Outputs;
 pub use machine::Machine;

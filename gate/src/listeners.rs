@@ -14,6 +14,7 @@ const FIX: &str = "start it with `pawl up`, or have `pawl seal` bring the socket
 /// Exactly the listeners that the law names. None blocks.
 pub(crate) struct Listeners {
     pub unix: UnixListener,
+    pub operator: UnixListener,
     pub tls: Option<TcpListener>,
     pub tcp: Option<TcpListener>,
 }
@@ -25,18 +26,19 @@ impl Listeners {
     }
 
     fn sort(mut inherited: ListenFd, home: &Home, listen: &Listen) -> io::Result<Self> {
-        let (path, mut unix, mut tls, mut tcp) = (home.socket(Socket::Gate), None, None, None);
+        let mut local = [Socket::Gate, Socket::Operator].map(|socket| (home.socket(socket), None));
+        let (mut tls, mut tcp) = (None, None);
         let unnamed = |address| io::Error::other(format!("it was given {address}, which the law does not name"));
         for index in 0..inherited.len() {
             if let Ok(Some(listener)) = inherited.take_unix_listener(index) {
                 let address = listener.local_addr()?;
                 // A long path is bound through its open folder, so only the last part can be compared.
-                if unix.is_some() || address.as_pathname().and_then(|bound| bound.file_name()) != path.file_name() {
-                    return Err(unnamed(format!("{address:?}")));
-                }
+                let name = address.as_pathname().and_then(|bound| bound.file_name());
+                let place = local.iter_mut().find(|(path, place)| path.file_name() == name && place.is_none());
+                let (_, place) = place.ok_or_else(|| unnamed(format!("{address:?}")))?;
                 require_listening(&listener)?;
                 listener.set_nonblocking(true)?;
-                unix = Some(listener);
+                *place = Some(listener);
             } else if let Some(listener) = inherited.take_tcp_listener(index)? {
                 let address = listener.local_addr()?;
                 let mut places = [(listen.tls, &mut tls), (listen.tcp, &mut tcp)].into_iter();
@@ -50,7 +52,9 @@ impl Listeners {
                 return Err(missing(address.to_string()));
             }
         }
-        Ok(Self { unix: unix.ok_or_else(|| missing(path.display().to_string()))?, tls, tcp })
+        let [unix, operator] =
+            local.map(|(path, listener)| listener.ok_or_else(|| missing(path.display().to_string())));
+        Ok(Self { unix: unix?, operator: operator?, tls, tcp })
     }
 }
 

@@ -1,10 +1,14 @@
 //! The gate from its start to its stop, less HTTP. The caller moves the bytes of its links.
 
 use crate::breaker::{Circuit, News};
-use crate::core::{Core, Outputs};
+use crate::core::{Core, Outputs, Stalled};
+use crate::desk::Desk;
+use crate::gauge::Gauge;
 use crate::request::Submission;
-use pawl_abi::Signal;
+use foldhash::HashMap;
+use pawl_abi::Cause;
 use pawl_abi::item::put;
+use pawl_abi::oversight::{Restraint, Ruled};
 use pawl_abi::stamp::Stamper;
 use pawl_abi::wire::{Begin, Close, FirstSignal, Hello};
 use pawl_stage::{Fault, Inbox, Setting};
@@ -22,15 +26,18 @@ enum Life {
 pub struct Machine<'a, W> {
     setting: &'a Setting,
     life: Life,
-    stamper: Option<Stamper>,
-    first_signals: Vec<(u32, Signal)>,
-    core: Option<Core<W>>,
+    greeted: Option<(Stamper, Desk<'a>)>,
+    /// Gathered during the start.
+    gauges: HashMap<u32, Gauge>,
+    core: Option<Core<'a, W>>,
 }
 
 impl<'a, W> Machine<'a, W> {
     /// A gate that awaits the `Hello`.
     pub fn new(setting: &'a Setting) -> Self {
-        Self { setting, life: Life::Starting, stamper: None, first_signals: Vec::new(), core: None }
+        let mut gauges = HashMap::<_, Gauge>::default();
+        setting.law.agents.iter().for_each(|agent| gauges.entry(agent.number).or_default().brakes = agent.brakes);
+        Self { setting, life: Life::Starting, greeted: None, gauges, core: None }
     }
 
     /// Whether the frame log has recorded the start, and no stop has begun.
@@ -50,6 +57,22 @@ impl<'a, W> Machine<'a, W> {
         self.core.as_mut().map(|core| std::mem::take(&mut core.news)).unwrap_or_default()
     }
 
+    pub(crate) fn take_stalled(&mut self) -> Vec<(W, Stalled)> {
+        self.core.as_mut().map(|core| std::mem::take(&mut core.stalled)).unwrap_or_default()
+    }
+
+    /// Has `act` use the desk, unless the gate is not serving.
+    pub(crate) fn with_desk<T>(
+        &mut self,
+        act: impl FnOnce(&mut Desk<'a>, &mut Outputs<'_, W>) -> T,
+        out: &mut Outputs<'_, W>,
+    ) -> Option<T> {
+        let core = self.core.as_mut().filter(|_| self.life == Life::Serving)?;
+        let acted = act(&mut core.desk, out);
+        core.enforce_rulings(out);
+        Some(acted)
+    }
+
     /// Puts an HTTP request to the pipeline. Unless the gate is serving, the waiter is dropped and hears nothing.
     pub fn submit(&mut self, submission: Submission, waiter: W, out: &mut Outputs<'_, W>) {
         if let (Life::Serving, Some(core)) = (self.life, &mut self.core) {
@@ -59,7 +82,7 @@ impl<'a, W> Machine<'a, W> {
 
     /// Admits nothing more. The `Close` goes round when the last reply exists.
     pub fn close(&mut self, out: &mut Outputs<'_, W>) {
-        if self.life == Life::Serving {
+        if self.with_desk(|desk, out| desk.lapse_all(None, Cause::Stopped, out.actuator), out).is_some() {
             self.life = Life::Draining;
         }
         if self.life == Life::Draining && self.core.as_ref().is_some_and(Core::is_idle) {
@@ -75,24 +98,34 @@ impl<'a, W> Machine<'a, W> {
                 core.outcome(outcome, result, out)?;
             } else if let (Some(core), Some(looked_up)) = (&mut self.core, item.get()) {
                 core.looked_up(looked_up, out)?;
+            } else if let (Some(core), Some(Ruled { nonce, .. })) = (&mut self.core, item.get()) {
+                core.desk.logged(&nonce);
+            } else if let Some(Restraint { agent, is_paused, is_revoked, .. }) = item.get() {
+                let gauge = self.gauges.entry(agent).or_default();
+                (gauge.is_paused, gauge.is_revoked) = (is_paused != 0, is_revoked != 0);
             } else if let Some(hello) = item.get::<Hello>() {
-                put(out.shield, &self.stamper.insert(self.setting.greet(&hello)?).hello(hello), &[]);
+                let greeted = (self.setting.greet(&hello)?, Desk::new(&self.setting.law, hello.nonce));
+                put(out.shield, &self.greeted.insert(greeted).0.hello(hello), &[]);
             } else if self.life == Life::Starting {
                 item.pass_on(out.shield);
-                if let Some(stamper) = self.stamper.take_if(|_| item.get::<Begin>().is_some()) {
-                    (self.life, self.core) = (Life::Serving, Some(Core::new(stamper, self.first_signals.drain(..))));
+                if let Some((stamper, desk)) = self.greeted.take_if(|_| item.get::<Begin>().is_some()) {
+                    let core = Core::new(stamper, std::mem::take(&mut self.gauges), desk);
+                    (self.life, self.core) = (Life::Serving, Some(core));
                 }
             }
         }
         while let Some(item) = membrane.take()? {
             match (&mut self.core, item.get(), item.get(), self.life) {
                 (Some(core), Some(verdict), ..) => core.verdict(verdict, out)?,
-                (None, _, Some(FirstSignal { agent, signal }), _) => self.first_signals.push((agent as u32, signal)),
+                (None, _, Some(FirstSignal { agent, signal }), _) => {
+                    self.gauges.entry(agent as u32).or_default().report(signal, false, out.now_us);
+                }
                 // Forfeits and the `Hello`, or the `Close`. The actuator's own table judges them.
                 (_, None, _, Life::Starting | Life::Closing) => item.pass_on(out.actuator),
                 _ => return Err(Fault::protocol("a Verdict or a Close out of turn")),
             }
         }
+        self.core.iter_mut().for_each(|core| core.enforce_rulings(out));
         if self.life == Life::Draining {
             self.close(out);
         }

@@ -87,22 +87,27 @@ pub(crate) async fn pass(
         .and_then(|agent| Ok((agent, destination(gate.law, agent, &head)?, routes::turn(&head.headers)?)));
     let (agent, (domain, path), turn) = match found {
         Ok(found) => found,
-        Err(denial) => return routes::refuse(connection, caller, denial).await.map(|_| refusal()),
+        Err(denial) => {
+            let turn = routes::turn(&head.headers).unwrap_or_default();
+            return routes::refuse_in_turn(connection, caller, denial, turn).await.map(|_| refusal());
+        }
     };
     connection.enter(Step::Held);
     let place = gate.quotas.for_stream(agent.number).await;
     let Some((body, permits)) = routes::receive(connection, caller, body).await? else {
-        return routes::refuse(connection, caller, routes::oversized()).await.map(|_| refusal());
+        return routes::refuse_in_turn(connection, caller, routes::oversized(), turn).await.map(|_| refusal());
     };
     let (law, size, (line, cut)) = (gate.law, body.len(), oneshot::channel());
     let parse = move || match action(domain, &path, &head, &body) {
-        request if request.len() > REQUEST_BYTES_MAX => Submission::unreadable(&Ok(agent), routes::oversized()),
+        request if request.len() > REQUEST_BYTES_MAX => {
+            Submission { turn, ..Submission::unreadable(&Ok(agent), routes::oversized()) }
+        }
         request => {
             Submission::stream(law, agent, request, turn, Leash { closers: law.closers_of(domain.id).collect(), line })
         }
     };
     let submission = gate.quotas.parse(agent.number, size, parse).await.ok_or(Unanswered::Silence)?;
-    let reply = routes::submit(connection, submission, permits).await?;
+    let reply = crate::waiting::submit(connection, submission, permits).await?;
     let Ok(Authorized { effect_id, result }) = serde_json::from_slice(&reply) else {
         return if reply == IMPOSSIBLE.as_bytes() { Ok(refusal()) } else { Err(Unanswered::Silence) };
     };

@@ -1,14 +1,18 @@
 //! The gate's three links. One task drives them all, and the connections' tasks hand it their requests.
 
 use crate::breaker::{Breakers, Circuit, News};
+use crate::core::Stalled;
+use crate::desk::Desk;
 use crate::gathering::Gathering;
 use crate::quota::Permits;
 use crate::{Machine, Outputs, Submission};
+use pawl_abi::Rejection;
 use pawl_abi::item::PREFIX_BYTES;
+use pawl_abi::oversight::Ruling;
 use pawl_abi::wire::Request;
 use pawl_law::Law;
 use pawl_stage::async_link::AsyncLink;
-use pawl_stage::{Fault, Inbox, Setting};
+use pawl_stage::{Fault, Inbox, Setting, now_us};
 use std::cell::RefCell;
 use std::future::poll_fn;
 use std::pin::pin;
@@ -27,10 +31,23 @@ pub(crate) struct Links {
     pub(crate) actuator: AsyncLink,
 }
 
+/// What comes of a submission.
+pub(crate) enum Handed {
+    /// The body of its reply.
+    Reply(Vec<u8>),
+    Back(Box<Stalled>),
+}
+
 /// Holds its permits until the reply exists, even if the agent has hung up.
-struct Waiter {
-    reply: oneshot::Sender<(Vec<u8>, Permits)>,
+pub(crate) struct Waiter {
+    reply: oneshot::Sender<(Handed, Permits)>,
     permits: Permits,
+}
+
+impl Waiter {
+    fn hand(self, handed: Handed) {
+        let _ = self.reply.send((handed, self.permits));
+    }
 }
 
 struct State {
@@ -51,7 +68,13 @@ struct State {
     fault: Option<Fault>,
 }
 
-pub(crate) struct Pipeline(RefCell<State>);
+pub(crate) struct Pipeline {
+    state: RefCell<State>,
+    /// Wakes the operators who watch, after each question.
+    pub asked: Notify,
+    /// Wakes whatever a brake holds, after each ruling.
+    pub ruled: Notify,
+}
 
 impl Pipeline {
     /// Sends the `Hello` round, and returns once the frame log has recorded the start.
@@ -72,33 +95,33 @@ impl Pipeline {
         };
         poll_fn(|context| state.poll_until(context, |state| state.machine.is_serving())).await?;
         state.links.shield.outbox.append(&mut state.gathered);
-        Ok(Self(RefCell::new(state)))
+        Ok(Self { state: RefCell::new(state), asked: Notify::new(), ruled: Notify::new() })
     }
 
     /// The most that what is in flight may still write.
     pub(crate) fn disk_bytes(&self) -> u64 {
-        self.0.borrow().machine.disk_bytes()
+        self.state.borrow().machine.disk_bytes()
     }
 
     /// Says whether requests on `circuits` may go now, and counts them as gone if so.
     pub(crate) fn pass_breakers(&self, circuits: &[Circuit]) -> bool {
         circuits.is_empty() || {
-            let (breakers, now) = (&mut self.0.borrow_mut().breakers, Instant::now());
+            let (breakers, now) = (&mut self.state.borrow_mut().breakers, Instant::now());
             breakers.hold(circuits, now).is_none().then(|| breakers.pass(circuits, now)).is_some()
         }
     }
 
     /// Waits until they might.
     pub(crate) async fn await_breakers(&self, circuits: &[Circuit]) {
-        let outcomes = self.0.borrow().outcomes.clone();
-        let hold = || self.0.borrow().breakers.hold(circuits, Instant::now());
+        let outcomes = self.state.borrow().outcomes.clone();
+        let hold = || self.state.borrow().breakers.hold(circuits, Instant::now());
         while let Some(due) = hold() {
             let _ = timeout_at(due.into(), outcomes.notified()).await;
         }
     }
 
-    /// Puts the requests to the pipeline and gives the reply's body. `None` is silence: nothing was debited.
-    pub(crate) async fn submit(&self, submission: Submission, permits: Permits) -> Option<(Vec<u8>, Permits)> {
+    /// Puts the requests to the pipeline until they have a reply or must wait. `None` is silence.
+    pub(crate) async fn submit(&self, submission: Submission, permits: Permits) -> Option<(Handed, Permits)> {
         let (reply, replied) = oneshot::channel();
         self.take_turn(|machine, out| machine.submit(submission, Waiter { reply, permits }, out));
         let reply = replied.await.ok();
@@ -106,13 +129,31 @@ impl Pipeline {
         reply
     }
 
+    /// Has `act` use the desk, unless the gate is stopping.
+    pub(crate) fn with_desk<T>(
+        &self,
+        act: impl FnOnce(&mut Desk<'static>, &mut Outputs<'_, Waiter>) -> T,
+    ) -> Option<T> {
+        self.take_turn(|machine, out| machine.with_desk(act, out))
+    }
+
+    /// Puts a ruling in force and waits until it is on disk. `None` if the gate is stopping.
+    pub(crate) async fn rule(&self, ruling: Ruling) -> Option<Result<(), Rejection>> {
+        let logged = match self.with_desk(|desk, out| desk.rule(ruling, out))? {
+            Ok(logged) => logged.await,
+            Err(rejection) => return Some(Err(rejection)),
+        };
+        self.ruled.notify_waiters();
+        logged.ok().map(Ok)
+    }
+
     pub(crate) fn close(&self) {
         self.take_turn(Machine::close);
     }
 
-    fn take_turn(&self, tell: impl FnOnce(&mut Machine<'static, Waiter>, &mut Outputs<'_, Waiter>)) {
-        let state = &mut *self.0.borrow_mut();
-        state.with_machine(|machine, _, out| tell(machine, out));
+    fn take_turn<T>(&self, tell: impl FnOnce(&mut Machine<'static, Waiter>, &mut Outputs<'_, Waiter>) -> T) -> T {
+        let state = &mut *self.state.borrow_mut();
+        let told = state.with_machine(|machine, _, out| tell(machine, out));
         if state.fault.is_none() {
             state.fault = state.hurry().err();
         }
@@ -120,11 +161,13 @@ impl Pipeline {
         if has_unsent || state.fault.is_some() || state.has_nothing_ahead() {
             state.driver.wake_by_ref();
         }
+        told
     }
 
     /// Moves records until the `Close` has gone round.
     pub(crate) async fn drive(&self) -> Result<(), Fault> {
-        poll_fn(|context| self.0.borrow_mut().poll_until(context, |state| state.links.actuator.inbox.is_closed())).await
+        poll_fn(|context| self.state.borrow_mut().poll_until(context, |state| state.links.actuator.inbox.is_closed()))
+            .await
     }
 }
 
@@ -168,10 +211,11 @@ impl State {
         act: impl FnOnce(&mut Machine<'static, Waiter>, [&mut Inbox; 2], &mut Outputs<'_, Waiter>) -> T,
     ) -> T {
         let Links { membrane, actuator, .. } = &mut self.links;
-        let reply = &mut |Waiter { reply, permits }, body| drop(reply.send((body, permits)));
-        let mut out = Outputs { shield: &mut self.gathered, actuator: &mut actuator.outbox, reply };
+        let reply = &mut |waiter: Waiter, body| waiter.hand(Handed::Reply(body));
+        let mut out = Outputs { shield: &mut self.gathered, actuator: &mut actuator.outbox, reply, now_us: now_us() };
         let acted = act(&mut self.machine, [&mut membrane.inbox, &mut actuator.inbox], &mut out);
         self.machine.take_news().into_iter().for_each(|(circuit, news)| self.tell_breaker(circuit, news));
+        self.machine.take_stalled().into_iter().for_each(|(waiter, stalled)| waiter.hand(Handed::Back(stalled.into())));
         acted
     }
 

@@ -15,6 +15,10 @@ const AGENT_BODY_BYTES_MAX: usize = 2 * REQUEST_BYTES_MAX;
 const BODY_BYTES_MAX: usize = 16 * REQUEST_BYTES_MAX;
 /// One agent's HTTP requests whose effects are running, or whose results it has yet to read.
 const AGENT_EFFECTS_MAX: usize = 16;
+/// Larger bodies that wait for a breaker, a brake or an operator have this room of their own, and each agent its share again.
+const PARKED_BYTES_MAX: usize = BODY_BYTES_MAX / 2;
+/// One agent's questions to the operators.
+const AGENT_QUESTIONS_MAX: usize = 16;
 /// One agent's tunnels and streamed replies.
 const AGENT_STREAMS_MAX: usize = 128;
 
@@ -34,6 +38,7 @@ pub(crate) enum Work {
 #[derive(Default)]
 pub(crate) struct Permits {
     room: [Option<SemaphorePermit<'static>>; 2],
+    is_parked: bool,
     effect: Option<SemaphorePermit<'static>>,
     records: [Option<SemaphorePermit<'static>>; 2],
 }
@@ -42,11 +47,6 @@ impl Permits {
     /// Gives back the room that a body of unknown length has not needed.
     pub(crate) fn keep_room(&mut self, bytes: usize) {
         self.room.iter_mut().for_each(|part| *part = part.as_mut().and_then(|part| part.split(bytes)));
-    }
-
-    /// Gives back what [`Quotas::for_requests`] took.
-    pub(crate) fn leave_queue(&mut self) {
-        (self.effect, self.records) = Default::default();
     }
 
     /// What stays held until the agent has read its reply. None of it is shared with other agents.
@@ -60,6 +60,8 @@ struct Share {
     effects: Semaphore,
     records: Semaphore,
     streams: Semaphore,
+    parked_bytes: Semaphore,
+    questions: Semaphore,
     /// As many effects again for those that wait on a service, so that a slow one keeps no file waiting.
     calls: Semaphore,
     /// One of its bodies at a time has a parser thread.
@@ -77,6 +79,8 @@ impl Default for Share {
             effects,
             records,
             streams,
+            parked_bytes: Semaphore::new(AGENT_BODY_BYTES_MAX),
+            questions: Semaphore::new(AGENT_QUESTIONS_MAX),
             calls: Semaphore::new(AGENT_EFFECTS_MAX),
             parser: Semaphore::new(1),
             parsing: Cell::new((Instant::now(), Duration::ZERO)),
@@ -90,6 +94,7 @@ pub(crate) struct Quotas {
     /// All unknown callers have one share between them.
     strangers: Share,
     bytes: Semaphore,
+    parked_bytes: Semaphore,
     records: Semaphore,
 }
 
@@ -103,6 +108,7 @@ impl Quotas {
             agents: law.agents.iter().map(|agent| (agent.number, Share::default())).collect(),
             strangers: Share::default(),
             bytes: Semaphore::new(BODY_BYTES_MAX),
+            parked_bytes: Semaphore::new(PARKED_BYTES_MAX),
             records: Semaphore::new(IN_FLIGHT_MAX),
         }
     }
@@ -120,6 +126,20 @@ impl Quotas {
             room: [take(&self.share(agent).bytes, bytes).await, take(&self.bytes, bytes).await],
             ..Permits::default()
         }
+    }
+
+    /// Gives back all that other requests could need. A large body first waits for room among those that wait.
+    pub(crate) async fn park(&'static self, agent: u32, permits: &mut Permits) {
+        (permits.effect, permits.records) = Default::default();
+        if let (Some(bytes), false) = (permits.room[0].as_ref().map(SemaphorePermit::num_permits), permits.is_parked) {
+            permits.room = [take(&self.share(agent).parked_bytes, bytes).await, take(&self.parked_bytes, bytes).await];
+            permits.is_parked = true;
+        }
+    }
+
+    /// Waits for a place for one more question.
+    pub(crate) async fn for_question(&'static self, agent: u32) -> Option<SemaphorePermit<'static>> {
+        take(&self.share(agent).questions, 1).await
     }
 
     /// Waits for a place for one more stream.

@@ -2,8 +2,10 @@
 
 use crate::breaker::Circuit;
 use crate::leash::Leash;
+use crate::reply::Reply;
 use bytes::Bytes;
-use pawl_abi::wire::{Label, NO_AGENT, RetryKey};
+use pawl_abi::oversight::Nonce;
+use pawl_abi::wire::{ALLOW, Claim, Label, NO_AGENT, RetryKey};
 use pawl_abi::{Digest, Reason, digest};
 use pawl_law::{Agent, Denial, Denied, Law, split_batch};
 
@@ -12,6 +14,23 @@ const RECORDS_BYTES_MAX: usize = 2 << 10;
 
 /// Who is asking, or why nobody is.
 pub(crate) type Caller<'a> = Result<&'a Agent, Denial>;
+
+/// Whether a request has the approval that it needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Consent {
+    Needless,
+    Lacking,
+    Given { question: Nonce, expires_us: u64 },
+}
+
+/// How far a request has come.
+#[derive(Debug)]
+pub(crate) enum Stand {
+    Unsent,
+    AwaitsVerdict,
+    AwaitsOutcome,
+    Answered(Reply),
+}
 
 /// One request, as the law reads it.
 #[derive(Debug)]
@@ -27,6 +46,10 @@ pub(crate) struct Request {
     pub has_work: bool,
     /// Whether it must pass a breaker.
     pub is_outward: bool,
+    pub consent: Consent,
+    /// When it was first made to wait.
+    pub held_us: Option<u64>,
+    pub stand: Stand,
 }
 
 impl Request {
@@ -46,6 +69,9 @@ impl Request {
                 unlawful: None,
                 has_work: !action.is_record_only,
                 is_outward: action.effect.needs_service(),
+                consent: if action.needs_approval { Consent::Lacking } else { Consent::Needless },
+                held_us: None,
+                stand: Stand::Unsent,
             },
             Err(denied) => Self::denied(denied, digest),
         }
@@ -53,7 +79,29 @@ impl Request {
 
     fn denied(Denied { domain_id, magnitude, denial }: Denied, digest: Digest) -> Self {
         let (label, unlawful) = (Label::new(&denial.detail), Some(denial.reason));
-        Self { bytes: Bytes::new(), digest, domain_id, magnitude, label, unlawful, has_work: false, is_outward: false }
+        Self {
+            bytes: Bytes::new(),
+            digest,
+            domain_id,
+            magnitude,
+            label,
+            unlawful,
+            has_work: false,
+            is_outward: false,
+            consent: Consent::Needless,
+            held_us: None,
+            stand: Stand::Unsent,
+        }
+    }
+
+    pub(crate) fn claim(&self, agent: u32) -> Claim {
+        let denial = self.unlawful.map_or(ALLOW, Reason::code);
+        Claim { domain_id: self.domain_id, magnitude: self.magnitude, digest: self.digest, agent, denial }
+    }
+
+    /// Whether it may yet be debited.
+    pub(crate) fn is_pending(&self) -> bool {
+        self.unlawful.is_none() && matches!(self.stand, Stand::Unsent)
     }
 }
 
@@ -70,6 +118,8 @@ pub struct Submission {
     pub(crate) disk_bytes: u64,
     /// That of the stream that it would open.
     pub(crate) leash: Option<Leash>,
+    /// The results of its requests so far.
+    pub(crate) results: Vec<u8>,
 }
 
 pub(crate) fn number(caller: &Caller<'_>) -> u32 {
@@ -93,21 +143,30 @@ impl Submission {
             Some(Ok(parts)) => {
                 parts.iter().map(|part| Request::read(law, caller, body.slice_ref(part), false)).collect()
             }
-            Some(Err(denial)) => return Self::unreadable(caller, denial),
+            Some(Err(denial)) => return Self { turn, ..Self::unreadable(caller, denial) },
         };
         let disk_bytes = (body_bytes + requests.len() * RECORDS_BYTES_MAX) as u64;
-        Self { agent: number(caller), requests, is_batch, turn, key, disk_bytes, leash: None }
+        Self { agent: number(caller), requests, is_batch, turn, key, disk_bytes, leash: None, results: Vec::new() }
     }
 
     /// Reads the one request that stands for a `/via` or a `CONNECT`.
     pub(crate) fn stream(law: &Law, agent: &Agent, request: Bytes, turn: Bytes, leash: Leash) -> Self {
         let (requests, disk_bytes) = (vec![Request::read(law, &Ok(agent), request, true)], RECORDS_BYTES_MAX as u64);
-        Self { agent: agent.number, requests, is_batch: false, turn, key: None, disk_bytes, leash: Some(leash) }
+        Self {
+            agent: agent.number,
+            requests,
+            is_batch: false,
+            turn,
+            key: None,
+            disk_bytes,
+            leash: Some(leash),
+            results: Vec::new(),
+        }
     }
 
     /// The breakers that it must pass.
     pub(crate) fn circuits(&self) -> Vec<Circuit> {
-        let outward = self.requests.iter().filter(|request| request.is_outward);
+        let outward = self.requests.iter().filter(|request| request.is_outward && request.is_pending());
         let mut circuits: Vec<_> = outward.map(|request| (self.agent, request.domain_id)).collect();
         circuits.sort_unstable();
         circuits
@@ -124,6 +183,7 @@ impl Submission {
             key: None,
             disk_bytes: 0,
             leash: None,
+            results: Vec::new(),
         }
     }
 

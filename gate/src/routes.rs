@@ -7,7 +7,7 @@ use crate::passage::{self, VIA_PREFIX};
 use crate::quota::{Permits, Work};
 use crate::request::{Caller, Submission, number};
 use crate::stream::Body;
-use crate::tools::tools;
+use crate::waiting::submit;
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Body as _, Incoming};
@@ -95,7 +95,10 @@ async fn list_tools(connection: &Connection, agent: &'static pawl_law::Agent) ->
     gate.quotas.for_requests(agent.number, 0, Work::Local, &mut permits).await;
     connection.reply_permits.set(permits);
     let law = gate.law;
-    gate.quotas.parse(agent.number, usize::MAX, move || tools(law, agent)).await.ok_or(Unanswered::Silence)
+    gate.quotas
+        .parse(agent.number, usize::MAX, move || law.catalogue(agent, law.grants(agent)))
+        .await
+        .ok_or(Unanswered::Silence)
 }
 
 async fn act(
@@ -110,7 +113,7 @@ async fn act(
         (Ok(turn), Ok(key)) => (connection.gate, turn, key),
     };
     let Some((bytes, permits)) = receive(connection, caller, body).await? else {
-        return refuse(connection, caller, oversized()).await;
+        return refuse_in_turn(connection, caller, oversized(), turn).await;
     };
     let (law, agent, caller, size) = (gate.law, number(caller), caller.clone(), bytes.len());
     let parse = move || Submission::read(law, &caller, bytes, is_batch, turn, key.as_deref());
@@ -196,32 +199,15 @@ pub(crate) async fn refuse(
     caller: &Caller<'_>,
     denial: Denial,
 ) -> Result<Vec<u8>, Unanswered> {
-    connection.enter(Step::Held);
-    submit(connection, Submission::unreadable(caller, denial), Permits::default()).await
+    refuse_in_turn(connection, caller, denial, Bytes::new()).await
 }
 
-pub(crate) async fn submit(
+pub(crate) async fn refuse_in_turn(
     connection: &Connection,
-    submission: Submission,
-    mut permits: Permits,
+    caller: &Caller<'_>,
+    denial: Denial,
+    turn: Bytes,
 ) -> Result<Vec<u8>, Unanswered> {
-    let (gate, circuits) = (connection.gate, submission.circuits());
-    let work = match submission.has_work() {
-        false => Work::None,
-        true if circuits.is_empty() => Work::Local,
-        true => Work::Outward,
-    };
-    loop {
-        gate.quotas.for_requests(submission.agent, submission.requests.len(), work, &mut permits).await;
-        gate.room.wait_for(|| gate.pipeline.disk_bytes() + submission.disk_bytes).await;
-        if gate.pipeline.pass_breakers(&circuits) {
-            break;
-        }
-        permits.leave_queue();
-        gate.pipeline.await_breakers(&circuits).await;
-    }
-    connection.enter(Step::InFlight);
-    let (reply, permits) = gate.pipeline.submit(submission, permits).await.ok_or(Unanswered::Silence)?;
-    connection.reply_permits.set(permits.for_reply());
-    Ok(reply)
+    connection.enter(Step::Held);
+    submit(connection, Submission { turn, ..Submission::unreadable(caller, denial) }, Permits::default()).await
 }

@@ -5,6 +5,8 @@ use crate::connections::{CONNECTIONS_MAX, Connections, Owner, Step};
 use crate::identity::Peer;
 use crate::listeners::Listeners;
 use crate::network::{self, Tls};
+use crate::notices::Notices;
+use crate::operators;
 use crate::pipeline::{Links, Pipeline};
 use crate::quota::Quotas;
 use crate::room::Room;
@@ -70,6 +72,7 @@ pub(crate) struct Gate {
     pub quotas: &'static Quotas,
     pub connections: Connections,
     pub room: Room,
+    pub notices: Notices,
     /// The link to the outbound process, if there is one.
     pub streams: Option<Channel>,
 }
@@ -77,11 +80,12 @@ pub(crate) struct Gate {
 /// The listeners, as the runtime watches them.
 struct Doors {
     unix: UnixListener,
+    operator: UnixListener,
     network: Vec<(TcpListener, Option<&'static Tls>)>,
 }
 
 impl Doors {
-    fn open(home: &Home, Listeners { unix, tls, tcp }: Listeners) -> Result<Self, Fault> {
+    fn open(home: &Home, Listeners { unix, operator, tls, tcp }: Listeners) -> Result<Self, Fault> {
         let (context, mut network) = ("cannot watch a listener", Vec::new());
         if let Some(listener) = tcp {
             network.push((TcpListener::from_std(listener).or_passing(context)?, None));
@@ -90,7 +94,8 @@ impl Doors {
             let tls: &Tls = Box::leak(Box::new(Tls::new(Handshakes::load(home)?)));
             network.push((TcpListener::from_std(listener).or_passing(context)?, Some(tls)));
         }
-        Ok(Self { unix: UnixListener::from_std(unix).or_passing(context)?, network })
+        let [unix, operator] = [unix, operator].map(|listener| UnixListener::from_std(listener).or_passing(context));
+        Ok(Self { unix: unix?, operator: operator?, network })
     }
 }
 
@@ -122,7 +127,7 @@ pub fn serve(home: &Home, setting: Setting) -> Result<(), Fault> {
     let ended = LocalSet::new().block_on(&runtime, async {
         let (law, pipeline) = (&setting.law, Pipeline::greet(setting, links).await?);
         let quotas = Box::leak(Box::new(Quotas::new(law)));
-        let gate = Gate { law, pipeline, quotas, connections, room, streams };
+        let gate = Gate { law, pipeline, quotas, connections, room, notices: Notices::default(), streams };
         work(&confined, Box::leak(Box::new(gate)), doors, stop).await
     });
     runtime.shutdown_background();
@@ -138,14 +143,15 @@ fn join_outbound(home: &Home) -> Result<Channel, Fault> {
 async fn work(_: &Confined, gate: &'static Gate, doors: Doors, mut stop: Signal) -> Result<(), Fault> {
     announce_ready()?;
     spawn_local(gate.connections.enforce_deadlines());
-    let mut acceptors = vec![spawn_local(accept(gate, doors.unix))];
+    let mut acceptors =
+        vec![spawn_local(accept(gate, doors.unix)), spawn_local(operators::accept(gate, doors.operator))];
     acceptors
         .extend(doors.network.into_iter().map(|(listener, tls)| spawn_local(network::accept(gate, listener, tls))));
     spawn_local(async move {
         stop.recv().await;
         // Later connections queue on the sockets, for the next start.
         acceptors.iter().for_each(|acceptor| acceptor.abort());
-        wait_while(gate, |step| step != Step::Idle).await;
+        wait_while(gate, |step| !matches!(step, Step::Idle | Step::Waiting)).await;
         gate.streams.iter().for_each(|link| drop(link.send(&STOP_NOTICE, &[])));
         gate.pipeline.close();
     });

@@ -3,14 +3,17 @@
 mod client;
 mod git;
 mod jails;
+mod operator;
 mod running;
 mod stages;
+mod terminal;
 pub mod tls;
 
 pub use client::{Client, post};
 pub use jails::{Marker, listing};
 pub use running::Running;
 pub use stages::Stages;
+pub use terminal::Terminal;
 
 use pawl_abi::disk::{LedgerEntry, LogEntry};
 use pawl_abi::item::Item;
@@ -172,6 +175,13 @@ impl Deployment {
     /// A connection known by its user.
     pub fn client(&self) -> Client {
         Client::connect(&self.home.socket(Socket::Gate), String::new())
+    }
+
+    /// Sends `request` on a connection of its own.
+    pub fn asking(&self, request: &Value) -> Client {
+        let mut client = self.client();
+        client.send(request);
+        client
     }
 
     /// A connection that sends `agent`'s token.

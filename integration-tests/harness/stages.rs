@@ -22,8 +22,9 @@ impl Stages {
 
     /// Starts `stage`, without waiting for it.
     pub fn spawn(&mut self, stage: Stage) {
-        let gate = || socket::listen(&self.home.socket(Socket::Gate), 0o600).unwrap().into();
-        self.spawn_with(stage, (stage == Stage::Gate).then(gate).into_iter().collect());
+        let sockets = [Socket::Gate, Socket::Operator].into_iter().filter(|_| stage == Stage::Gate);
+        let listen = |which| socket::listen(&self.home.socket(which), 0o600).unwrap().into();
+        self.spawn_with(stage, sockets.map(listen).collect());
     }
 
     /// The same, with the `sockets` that it inherits.

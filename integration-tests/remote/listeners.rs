@@ -8,8 +8,8 @@ use std::fs::{self, File};
 use std::net::{SocketAddr, TcpListener};
 use std::os::fd::OwnedFd;
 
-fn unix(deployment: &Deployment) -> OwnedFd {
-    socket::listen(&deployment.home.socket(Socket::Gate), 0o600).unwrap().into()
+fn unix(deployment: &Deployment, which: Socket) -> OwnedFd {
+    socket::listen(&deployment.home.socket(which), 0o600).unwrap().into()
 }
 
 fn tcp(address: SocketAddr) -> OwnedFd {
@@ -22,7 +22,8 @@ fn the_gate_tells_its_sockets_apart_in_any_order() {
     let mut stages = Stages::new(&site.deployment);
     assert!(Stage::START_ORDER[..4].iter().all(|&stage| stages.start(stage)));
     let (low, high) = (site.tcp.min(site.tls), site.tcp.max(site.tls));
-    stages.spawn_with(Stage::Gate, vec![tcp(high), tcp(low), unix(&site.deployment)]);
+    let [operator, gate] = [Socket::Operator, Socket::Gate].map(|which| unix(&site.deployment, which));
+    stages.spawn_with(Stage::Gate, vec![operator, tcp(high), tcp(low), gate]);
     assert_eq!(site.deployment.client().get("/tools")["agent"], "local");
     assert_eq!(site.over_tcp().with(&site.token()).get("/tools")["agent"], "bearer");
     assert_eq!(site.over_tls(Some(&site.far)).get("/tools")["agent"], "far");
@@ -32,7 +33,8 @@ fn the_gate_tells_its_sockets_apart_in_any_order() {
 fn a_missing_listener_or_one_that_the_law_does_not_name_stops_the_start() {
     let site = Site::new();
     let mut stages = Stages::new(&site.deployment);
-    let (gate, tls, plain) = (unix(&site.deployment), tcp(site.tls), tcp(site.tcp));
+    let (gate, tls, plain) = (unix(&site.deployment, Socket::Gate), tcp(site.tls), tcp(site.tcp));
+    let operator = unix(&site.deployment, Socket::Operator);
     let (unnamed, file) = (tcp(free_address()), File::open("/dev/null").unwrap().into());
     let other = socket::listen(&site.deployment.path("other.sock"), 0o600).unwrap().into();
     let mut refuses = |sockets: &[&OwnedFd], words: &str| {
@@ -41,6 +43,7 @@ fn a_missing_listener_or_one_that_the_law_does_not_name_stops_the_start() {
         assert!(status == Some(78) && said.contains(words), "{status:?}: {said}");
     };
     refuses(&[&tls, &plain], "gate.sock");
+    refuses(&[&gate, &tls, &plain], "operator.sock");
     refuses(&[&gate, &plain], &format!("not given {}", site.tls));
     refuses(&[&gate, &tls], &format!("not given {}", site.tcp));
     refuses(&[&other, &tls, &plain], "which the law does not name");
@@ -48,7 +51,7 @@ fn a_missing_listener_or_one_that_the_law_does_not_name_stops_the_start() {
     refuses(&[&gate, &tls, &plain, &tls], "which the law does not name");
     refuses(&[&gate, &tls, &plain, &file], "not a socket");
     fs::remove_file(site.deployment.home.gate_tls()).unwrap();
-    refuses(&[&gate, &tls, &plain], "gate.tls");
+    refuses(&[&gate, &operator, &tls, &plain], "gate.tls");
 }
 
 #[test]

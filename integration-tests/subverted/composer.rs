@@ -30,7 +30,7 @@ impl Composer {
 
     /// Has the agent ask for `action`, and gives the offer that comes of it.
     fn offered(&mut self, deployment: &Deployment, action: &Value) -> (Client, Offer) {
-        (asking(deployment, action), self.shield.receive())
+        (deployment.asking(action), self.shield.receive())
     }
 
     fn objection(&self, Offer { record: Record { claim, .. }, standing }: Offer) -> Option<Reason> {

@@ -3,31 +3,35 @@
 use super::wire::Wire;
 use super::*;
 use pawl_abi::item::encode;
+use pawl_abi::oversight::{NO_QUESTION, Nonce};
 use pawl_abi::stamp::BLANK;
 use pawl_abi::wire::*;
 use pawl_stage::Socket;
 use zerocopy::FromZeros;
 
-struct Gate {
+pub struct Gate {
+    pub start: [u8; 32],
+    /// What its parcels name.
+    pub question: Nonce,
     stamper: Stamper,
     shield: Wire,
     membrane: Wire,
-    actuator: Wire,
+    pub actuator: Wire,
     tickets: u64,
 }
 
 impl Gate {
-    fn start(deployment: &Deployment) -> (Stages, Self) {
+    pub fn start(deployment: &Deployment) -> (Stages, Self) {
         let links =
             [(Socket::Shield, NOTHING), (Socket::Verdict, MEMBRANE_TO_GATE), (Socket::Parcel, ACTUATOR_TO_GATE)];
         let join = || links.map(|(socket, protocol)| Wire::join(deployment, socket, protocol));
         let (stages, [mut shield, mut membrane, mut actuator]) = start_around(deployment, Stage::Gate, join);
-        let hello = actuator.hello(|balance| shield.pass_on(balance));
+        let hello = actuator.hello(|item| item.get::<Balance>().iter().for_each(|balance| shield.send(balance)));
         let stamper = stamper(deployment, Stage::Gate, &hello);
         shield.send(&stamper.hello(hello));
         actuator.send(&membrane.hello(|_first_signal| ()));
         shield.send(&actuator.receive::<Begin>());
-        (stages, Self { stamper, shield, membrane, actuator, tickets: 0 })
+        (stages, Self { start: hello.nonce, question: NO_QUESTION, stamper, shield, membrane, actuator, tickets: 0 })
     }
 
     /// Shows the shield one claim with the stamp of another, and gives the verdict's engagement number.
@@ -44,14 +48,14 @@ impl Gate {
 
     /// Sends a parcel, and says whether an outcome came.
     fn deliver(&mut self, engagement: u64, claim: Claim, request: &Value) -> bool {
-        let (ticket, series) = (self.tickets, self.tickets);
-        let parcel = Parcel { ticket, engagement, claim, series, series_requests: 1, ..Parcel::new_zeroed() };
+        let (ticket, series, question) = (self.tickets, self.tickets, self.question);
+        let parcel = Parcel { ticket, engagement, claim, series, series_requests: 1, question, ..Parcel::new_zeroed() };
         self.actuator.send_with_tail(&parcel, request.to_string().as_bytes());
         self.actuator.receive_with(|item| item.get::<Outcome>().unwrap()).is_some()
     }
 
     /// An honest gate's whole part in an action. Says whether it was performed.
-    fn act(&mut self, claim: Claim, request: &Value) -> bool {
+    pub fn act(&mut self, claim: Claim, request: &Value) -> bool {
         let engagement = self.admit(claim);
         engagement != 0 && self.deliver(engagement, claim, request)
     }

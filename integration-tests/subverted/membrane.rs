@@ -48,7 +48,7 @@ impl Membrane {
 
     /// An honest membrane's whole part in an `action` that is authorized.
     fn serve(&mut self, deployment: &Deployment, action: &Value) -> (Engaged, Frame) {
-        let mut client = asking(deployment, action);
+        let mut client = deployment.asking(action);
         let engaged: Engaged = self.composer.receive();
         let frame = self.make_frame(engaged);
         self.authorize(engaged.ticket, engaged.engagement, frame);
@@ -58,7 +58,7 @@ impl Membrane {
 
     /// Its part in an `action` that is refused. Gives the reason, and the bytes of the agent's reply.
     fn refuse(&mut self, deployment: &Deployment, action: &Value) -> (Reason, String) {
-        let mut client = asking(deployment, action);
+        let mut client = deployment.asking(action);
         let Refusal { record, reason, .. } = self.composer.receive();
         self.gate.send(&Verdict { ticket: record.ticket, engagement: 0, signal: self.signal });
         (Reason::from_code(reason as u32).unwrap(), client.receive_bytes().unwrap())
@@ -66,7 +66,7 @@ impl Membrane {
 
     /// Has the agent ask for a [`mark`] that is refused, and sends `frame` for it. The agent hears nothing.
     fn overrule(&mut self, deployment: &Deployment, engagement: u64, frame: Frame) {
-        let mut client = asking(deployment, &mark());
+        let mut client = deployment.asking(&mark());
         let refusal: Refusal = self.composer.receive();
         self.authorize(refusal.record.ticket, engagement, frame);
         assert_eq!(client.receive(), None);
@@ -107,7 +107,7 @@ fn cannot_mint_a_frame() {
 fn cannot_change_a_frames_magnitude() {
     let deployment = deployment();
     let (stages, mut membrane) = Membrane::start(&deployment);
-    let mut client = asking(&deployment, &pay(1));
+    let mut client = deployment.asking(&pay(1));
     let engaged: Engaged = membrane.composer.receive();
     let frame = membrane.make_frame(engaged);
     membrane.authorize(engaged.ticket, engaged.engagement, Frame { magnitude: 1000, ..frame });
@@ -144,7 +144,7 @@ fn cannot_replay_a_frame_from_an_earlier_start() {
     // With both journals restored, claim, engagement number and counter all recur. Only the start's nonce differs.
     journals.iter().for_each(|(backup, journal)| copy_folder(backup, journal));
     let (stages, mut membrane) = Membrane::start(&deployment);
-    let mut client = asking(&deployment, &mark());
+    let mut client = deployment.asking(&mark());
     let Engaged { ticket, engagement, claim, .. } = membrane.composer.receive();
     assert_eq!((engagement, claim), (earlier.engagement, earlier.claim));
     membrane.authorize(ticket, engagement, frame);

@@ -3,12 +3,13 @@
 //! A stand-in takes one stage's place, with that stage's key and no other, beside the four real programs. Its methods
 //! are an honest stage's steps. A test takes those steps in turn, and misbehaves by changing or skipping one.
 
+mod approvals;
 mod composer;
 mod gate;
 mod membrane;
 mod shield;
 mod strangers;
-mod wire;
+pub mod wire;
 
 use crate::harness::*;
 use pawl_abi::disk::LogEntry;
@@ -82,13 +83,6 @@ fn start_around<T>(deployment: &Deployment, replaced: Stage, take_place: impl Fn
         }
     }
     (stages, place.unwrap())
-}
-
-/// Sends `request` on a connection of its own.
-fn asking(deployment: &Deployment, request: &Value) -> Client {
-    let mut client = deployment.client();
-    client.send(request);
-    client
 }
 
 /// The lawful [`mark`] was performed `marks` times, nothing else was changed, and the log holds `frames` frames.

@@ -59,7 +59,7 @@ impl Shield {
 
     /// Has the agent ask for `action`, decides it honestly, and says whether it was authorized.
     fn serve(&mut self, deployment: &Deployment, action: &Value) -> bool {
-        let mut client = asking(deployment, action);
+        let mut client = deployment.asking(action);
         let request = self.gate.receive();
         self.decide(request);
         is_authorized(&client.receive().unwrap())
@@ -96,7 +96,7 @@ fn cannot_invent_a_request_from_nothing() {
 fn cannot_invent_a_request_by_repeating_one_under_anothers_ticket() {
     let deployment = deployment();
     let (stages, mut shield) = Shield::start(&deployment);
-    let mut client = asking(&deployment, &mark());
+    let mut client = deployment.asking(&mark());
     let marking: Request = shield.gate.receive();
     shield.decide(marking);
     assert!(is_authorized(&client.receive().unwrap()));
@@ -119,7 +119,7 @@ fn with_denial_lifted(shield: &mut Shield, deployment: &Deployment, action: &Val
 fn cannot_invent_a_grant_of_a_domain() {
     let (deployment, action) = (deployment(), mark_in("vault", "marks"));
     let (stages, mut shield) = Shield::start(&deployment);
-    let mut client = asking(&deployment, &action);
+    let mut client = deployment.asking(&action);
     let request = with_denial_lifted(&mut shield, &deployment, &action);
     assert!(!shield.offer(request.record) && !is_authorized(&client.receive().unwrap()));
     shield.engage(request);
@@ -131,7 +131,7 @@ fn cannot_invent_a_grant_of_a_domain() {
 fn cannot_invent_a_grant_of_a_path() {
     let (deployment, action) = (deployment(), mark_in("files", ".env"));
     let (stages, mut shield) = Shield::start(&deployment);
-    let mut client = asking(&deployment, &action);
+    let mut client = deployment.asking(&action);
     let request = with_denial_lifted(&mut shield, &deployment, &action);
     shield.decide(request);
     assert_eq!(client.receive(), None);

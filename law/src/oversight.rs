@@ -32,6 +32,8 @@ pub struct Asking {
     pub timeout_seconds: u64,
     /// The program that is told of each, with its arguments, or nothing.
     pub notify: Vec<String>,
+    /// Where the law names it.
+    pub line: usize,
 }
 
 /// What slows one agent down.
@@ -81,7 +83,7 @@ impl Asking {
     pub(crate) fn parse(top: &Table<'_>, host: &dyn Host) -> Result<Self, LawError> {
         let Some(table) = top.table("approval", "[approval]; a domain asks for one with its own approval = true")?
         else {
-            return Ok(Self { timeout_seconds: DEFAULT_TIMEOUT_SECONDS, notify: Vec::new() });
+            return Ok(Self { timeout_seconds: DEFAULT_TIMEOUT_SECONDS, notify: Vec::new(), line: 1 });
         };
         table.allow_only(&["timeout", "notify"])?;
         let notify: Vec<String> = table.texts("notify")?.into_iter().map(|(_, word)| word.into()).collect();
@@ -95,7 +97,7 @@ impl Asking {
             return Err(table.error("notify", format!("`notify` takes no placeholder and no NUL character; {fix}")));
         }
         let timeout_seconds = table.seconds("timeout", QUESTION_TIME_MAX)?.unwrap_or(DEFAULT_TIMEOUT_SECONDS);
-        Ok(Self { timeout_seconds, notify })
+        Ok(Self { timeout_seconds, notify, line: table.lines().of("notify") })
     }
 }
 

@@ -1,5 +1,6 @@
 //! One entry of `GET /tools`.
 
+use crate::{Agent, Domain, Law};
 use serde_json::{Value, json};
 use std::borrow::Cow;
 
@@ -25,4 +26,24 @@ pub(crate) fn base64_schema(description: &str, bytes_max: usize) -> Value {
         "maxLength": bytes_max.div_ceil(3) * 4,
         "description": description,
     })
+}
+
+impl Law {
+    /// The body of `GET /tools`, with these domains. It follows from the law alone, so it shows neither spending nor
+    /// closings.
+    pub fn catalogue<'a>(&self, agent: &Agent, domains: impl Iterator<Item = &'a Domain>) -> Vec<u8> {
+        let tools = domains.flat_map(|domain| {
+            domain.kind.tools().into_iter().map(|tool| {
+                json!({
+                    "domain": domain.name,
+                    "kind": domain.kind.name(),
+                    "op": tool.op,
+                    "description": tool.description,
+                    "read_only": tool.read_only,
+                    "input_schema": tool.input_schema,
+                })
+            })
+        });
+        json!({ "agent": self.agent_name(agent.number), "tools": tools.collect::<Value>() }).to_string().into_bytes()
+    }
 }

@@ -23,12 +23,12 @@ impl AsyncLink {
     /// A link on which the peer may send what `protocol` lists. Call it within a runtime.
     pub fn new(socket: std::os::unix::net::UnixStream, protocol: Protocol) -> Result<Self, Fault> {
         let socket = socket.set_nonblocking(true).and_then(|()| Stream::new(socket));
-        Ok(Self {
-            socket: socket.or_passing("cannot set up a link")?,
-            inbox: Inbox::new(protocol),
-            outbox: Vec::new(),
-            sent: 0,
-        })
+        Ok(Self::over(socket.or_passing("cannot set up a link")?, protocol))
+    }
+
+    /// The same, on a connection that a confined process has accepted.
+    pub fn over(socket: Stream, protocol: Protocol) -> Self {
+        Self { socket, inbox: Inbox::new(protocol), outbox: Vec::new(), sent: 0 }
     }
 
     /// Sends the outbox.

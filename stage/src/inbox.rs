@@ -82,7 +82,9 @@ mod tests {
     use pawl_abi::item::Fixed;
     use pawl_abi::wire::*;
 
-    const PROTOCOLS: [Protocol; 10] = [
+    const PROTOCOLS: [Protocol; 12] = [
+        OPERATOR_TO_GATE,
+        GATE_TO_OPERATOR,
         GATE_TO_SHIELD,
         SHIELD_TO_COMPOSER,
         COMPOSER_TO_SHIELD,

@@ -29,7 +29,8 @@ impl Events {
         Self::of_latest(folder, filter, usize::MAX)
     }
 
-    fn of_latest(folder: &Path, filter: Filter, segments: usize) -> Result<Self, Error> {
+    /// Stands at the start of its last `segments` segments.
+    pub fn of_latest(folder: &Path, filter: Filter, segments: usize) -> Result<Self, Error> {
         let reader = JournalReader::latest(folder, &FRAME_LOG, segments)?;
         Ok(Self { reader, narrator: Narrator::new(filter), unfinished: None })
     }

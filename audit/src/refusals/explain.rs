@@ -58,7 +58,7 @@ impl fmt::Display for Citation {
 }
 
 /// Explains `slot` by `law`: the one in force then, or a later one, which knows the names but not the lines.
-pub(super) fn explain(slot: &RefusalSlot, law: &Law) -> Refusal {
+pub(crate) fn explain(slot: &RefusalSlot, law: &Law) -> Refusal {
     let (claim, reason) = (slot.claim, Reason::from_code(slot.reason));
     let domain_id = Some(claim.domain_id).filter(|&id| id != NO_DOMAIN);
     let line = reason.filter(|_| law.serial == slot.law_serial).and_then(|reason| line(reason, slot, law));

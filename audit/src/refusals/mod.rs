@@ -5,6 +5,7 @@ mod ring;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use explain::explain;
 pub use explain::{Citation, Refusal};
 
 use crate::{Error, Laws};
@@ -87,7 +88,7 @@ impl Refusals {
                     &newest
                 }
             };
-            refusals.extend(run.iter().map(|slot| explain::explain(slot, law)));
+            refusals.extend(run.iter().map(|slot| explain(slot, law)));
         }
         Ok(refusals)
     }

@@ -1,6 +1,8 @@
 //! Whether the law allowed one debit, given what the log says was spent before it. No I/O.
 
 use crate::laws::domain_name;
+use crate::shortfall::shortfall;
+use pawl_abi::Reason;
 use pawl_law::{Law, Tally};
 
 /// A frame or a forfeit.
@@ -29,21 +31,11 @@ pub(super) fn check(law: &Law, tally: &Tally, spending: &Spending) -> Result<(),
     if !prices.contains(&magnitude) {
         return breach(format!("an action there costs from {} to {}", prices.start(), prices.end()));
     }
-    let spent = tally.agent(agent);
-    if let Some(by) = spent.and_then(|spent| spent.closed_by(law, domain_id)) {
-        return breach(format!("its use of {} had closed the domain", domain_name(law, by)));
-    }
-    let (units, actions) = spent.map_or((0, 0), |spent| (spent.account.units, spent.account.actions));
-    let left = account.capacity.saturating_sub(units);
-    if magnitude > left {
-        return breach(format!("{left} of its capacity was left"));
-    }
-    if account.actions.is_some_and(|most| actions >= most) {
-        return breach("it had no actions left".into());
-    }
-    let spent_here = || spent.and_then(|spent| spent.uses.get(&domain_id)).map_or(0, |used| used.units);
-    match domain.capacity.map(|capacity| capacity.saturating_sub(spent_here())) {
-        Some(left) if magnitude > left => breach(format!("{left} of the domain's capacity was left")),
-        _ => Ok(()),
+    match shortfall(law, tally, agent, domain_id, magnitude) {
+        None => Ok(()),
+        Some((Reason::Closed, by)) => breach(format!("its use of {} had closed the domain", domain_name(law, by))),
+        Some((Reason::Actions, _)) => breach("it had no actions left".into()),
+        Some((Reason::DomainCapacity, left)) => breach(format!("{left} of the domain's capacity was left")),
+        Some((_, left)) => breach(format!("{left} of its capacity was left")),
     }
 }

@@ -9,13 +9,21 @@ use std::{fmt, io};
 
 /// Show why recent requests were refused, with the line of the law that says so
 ///
-/// The newest comes last. An agent hears only IMPOSSIBLE, so keep this output from it.
+/// The newest comes last. Given a request, it says instead what would become of that, and sends nothing. An agent hears only IMPOSSIBLE, so keep this output from it.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   pawl explain                        The last 20 refusals
   pawl explain --agent coder -n 1     Why coder was last refused
-  pawl explain --follow -n 0 --json   Each new refusal, as it happens")]
+  pawl explain --follow -n 0 --json   Each new refusal, as it happens
+  pawl explain --agent coder files read path=.env    What would become of this request
+  pawl explain --draft payments magnitude=250        The same under law.toml, before it is sealed")]
 pub struct Arguments {
+    /// A request to judge, written as for `pawl call`
+    #[arg(value_name = "WORD", conflicts_with_all = ["last", "follow"])]
+    words: Vec<String>,
+    /// Judge it under law.toml as it stands, instead of the sealed law
+    #[arg(long, requires = "words")]
+    draft: bool,
     /// How many to show
     #[arg(short = 'n', long, value_name = "COUNT", default_value_t = 20)]
     last: usize,
@@ -28,6 +36,9 @@ pub struct Arguments {
 }
 
 pub(super) fn run(arguments: &Arguments, home: &Home, out: &mut Output) -> Result<()> {
+    if !arguments.words.is_empty() {
+        return super::trial::run(arguments.agent.as_deref(), &arguments.words, arguments.draft, home, out);
+    }
     let laws = Laws::new(home);
     laws.newest()?;
     let agent = arguments.agent.as_ref().map(|name| laws.agent_number(name)).transpose()?;

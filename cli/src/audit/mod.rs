@@ -3,6 +3,7 @@
 mod explain;
 mod log;
 mod status;
+mod trial;
 mod verify;
 
 pub use explain::RefusalLine;

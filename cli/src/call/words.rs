@@ -21,7 +21,16 @@ fn object(text: &str) -> Result<Object> {
 impl Catalogue {
     /// The body of the request that `words` describe.
     pub fn request(&self, words: &[String]) -> Result<Vec<u8>> {
-        let (tool, arguments) = match words {
+        self.read(words).and_then(|(tool, arguments)| tool.request(arguments))
+    }
+
+    /// The same, even if it does not fit the tool's schema.
+    pub fn unchecked_request(&self, words: &[String]) -> Result<Vec<u8>> {
+        self.read(words).and_then(|(tool, arguments)| tool.body(arguments.into()))
+    }
+
+    fn read(&self, words: &[String]) -> Result<(&Tool, Object)> {
+        Ok(match words {
             [whole] if whole.trim_start().starts_with('{') => self.read_whole(object(whole)?)?,
             [domain, rest @ ..] => {
                 let op = rest.first().filter(|word| !word.contains(['=', '@', '{']));
@@ -29,8 +38,7 @@ impl Catalogue {
                 (tool, tool.arguments(rest.split_at(op.is_some().into()).1)?)
             }
             [] => bail!("name a domain"),
-        };
-        tool.request(arguments)
+        })
     }
 
     fn read_whole(&self, mut request: Object) -> Result<(&Tool, Object)> {

@@ -42,12 +42,15 @@ impl Replacement {
         Ok(Some(Self(issued.key + &issued.certificate)))
     }
 
-    /// Writes it, and says what that means for the operator.
-    pub fn write(self, home: &Home) -> Result<Change> {
+    pub fn write(&self, home: &Home) -> Result<()> {
         let path = home.gate_tls();
-        RealDisk.write_new(&path, self.0.as_bytes()).with_context(|| format!("cannot write {path:?}"))?;
+        RealDisk.write_new(&path, self.0.as_bytes()).map(drop).with_context(|| format!("cannot write {path:?}"))
+    }
+
+    /// What it means for the operator.
+    pub fn change(&self) -> Change {
         let fix = "a client that holds an earlier one needs what `pawl certificate --gate` prints";
-        Ok(Change { widens: false, text: format!("the gate has a new certificate; {fix}") })
+        Change { widens: false, text: format!("the gate has a new certificate; {fix}") }
     }
 }
 

@@ -51,9 +51,15 @@ impl Tool {
     /// The body of the request, or what is wrong with the arguments. `null` means absent.
     pub fn request(&self, mut arguments: Object) -> Result<Vec<u8>> {
         arguments.retain(|_, value| !value.is_null());
-        let (domain, arguments) = (&*self.domain, Value::Object(arguments));
+        let arguments = Value::Object(arguments);
         let problems = self.problems(&arguments);
         ensure!(problems.is_empty(), "{}. The arguments are:{}", problems.join("; "), self.form());
+        self.body(arguments)
+    }
+
+    /// The body of a request with these arguments, right or wrong.
+    pub fn body(&self, arguments: Value) -> Result<Vec<u8>> {
+        let domain = &*self.domain;
         let body = serde_json::to_vec(&match &self.op {
             Some(op) => Request::Operation { domain, op, args: arguments },
             None => Request::Plain { domain, fields: arguments },

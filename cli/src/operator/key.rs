@@ -2,7 +2,12 @@
 
 use anyhow::{Context, Result, bail};
 use ed25519_dalek::SigningKey;
-use std::path::Path;
+use pawl_law::Law;
+use pawl_stage::Home;
+use pawl_stage::disk::{Disk, RealDisk};
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
 
 const FORMAT_NAME: &str = "pawl-operator-key";
 const FORMAT_VERSION: &str = "1";
@@ -26,5 +31,43 @@ pub fn load(path: &Path) -> Result<SigningKey> {
             bail!("{path:?} was written by a later release; upgrade Pawl")
         }
         _ => bail!("{path:?} is not an operator's key; restore it, or remove it and make a new one"),
+    }
+}
+
+/// Where `pawl operator` puts a key. Every domain hides a file of this name.
+pub fn personal_path() -> Option<PathBuf> {
+    let config = std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
+    Some(config.or_else(|| Some(std::env::home_dir()?.join(".config")))?.join("pawl/operator.key"))
+}
+
+pub fn load_or_create(path: &Path) -> Result<SigningKey> {
+    if !path.exists() {
+        let (path, text) = (std::path::absolute(path)?, encode(&generate()?));
+        let folder = path.parent().map(|folder| DirBuilder::new().recursive(true).mode(0o700).create(folder));
+        (folder.transpose().and_then(|_| RealDisk.write_new(&path, text.as_bytes())))
+            .with_context(|| format!("cannot write {path:?}"))?;
+    }
+    load(path)
+}
+
+/// A key, and its owner's position among the law's operators.
+pub struct Signer {
+    pub key: SigningKey,
+    pub position: u32,
+}
+
+/// The key in `named`, or else the first of this user's and the home's that `law` names.
+pub fn find(named: Option<&Path>, home: &Home, law: &Law) -> Result<Signer> {
+    let signer = |path: &Path| {
+        let key = load(path)?;
+        let position = law.operators.iter().position(|operator| operator.key == key.verifying_key().to_bytes());
+        let unnamed =
+            || format!("the law does not name the key in {path:?}; `pawl operator NAME` prints the lines to add");
+        Ok(Signer { key, position: position.with_context(unnamed)? as u32 })
+    };
+    match (named, personal_path().filter(|path| path.exists())) {
+        (Some(path), _) => signer(path),
+        (None, Some(personal)) => signer(&personal).or_else(|error| signer(&home.operator_key()).or(Err(error))),
+        (None, None) => signer(&home.operator_key()),
     }
 }

@@ -48,14 +48,14 @@ impl Machine {
         })
     }
 
-    pub fn write_new_tokens(self) -> Result<Vec<PathBuf>> {
+    pub fn write_new_tokens(&self) -> Result<Vec<PathBuf>> {
         let write = |(path, token): (PathBuf, String)| {
             RealDisk
                 .write_new(&path, format!("{token}\n").as_bytes())
                 .with_context(|| format!("cannot write {path:?}"))?;
             Ok(path)
         };
-        self.new_tokens.into_iter().map(write).collect()
+        self.new_tokens.iter().cloned().map(write).collect()
     }
 }
 

@@ -31,12 +31,16 @@ pub struct Report {
     serial: u32,
     digest: String,
     is_new: bool,
+    is_dry_run: bool,
     pub changes: Vec<Change>,
     new_tokens: Vec<PathBuf>,
     warnings: Vec<String>,
 }
 
-pub fn run(home: &Home, renewals: &[Renewal], json: bool) -> Result<()> {
+pub fn run(home: &Home, renewals: &[Renewal], dry_run: bool, json: bool) -> Result<()> {
+    if dry_run {
+        return Report { is_dry_run: true, ..plan(home, renewals)?.report(home) }.print(json);
+    }
     let report = seal(home, renewals)?;
     let restart = put_in_force(home);
     report.print(json)?;
@@ -94,12 +98,22 @@ pub fn draft_law(
     Ok((law, machine))
 }
 
-/// Writes nothing until the law has passed every check, and the sealed law last of all.
-pub fn seal(home: &Home, renewals: &[Renewal]) -> Result<Report> {
+/// A law that has passed every check, and what its sealing would write besides.
+pub struct Plan {
+    pub law: Law,
+    previous: Option<Law>,
+    key: Key,
+    machine: Machine,
+    gate_tls: Option<Replacement>,
+    /// Sealings take turns.
+    _lock: File,
+}
+
+/// Checks `law.toml`, and writes nothing.
+pub fn plan(home: &Home, renewals: &[Renewal]) -> Result<Plan> {
     system::require_root(home)?;
-    let (path, source) = (home.law_source(), read_source(home)?);
+    let source = read_source(home)?;
     let _lock = folders::lock_home(home)?;
-    let layout = Layout::of(home)?;
     let previous = previous_law(home)?;
     let key = keys::actuator_key(home, previous.as_ref())?;
     // Root can build a jail only while it has its privileges, so the servers are asked under a first draft.
@@ -120,36 +134,52 @@ pub fn seal(home: &Home, renewals: &[Renewal]) -> Result<Report> {
     let (law, gate_tls) = Replacement::for_law(home, law, previous.as_ref())?;
     home.is_system().then(|| system::require_addresses(&law, previous.as_ref())).transpose()?;
 
-    folders::create_workspaces(&law)?;
+    Ok(Plan { law, previous, key, machine, gate_tls, _lock })
+}
+
+impl Plan {
+    fn report(&self, home: &Home) -> Report {
+        let (law, previous) = (&self.law, self.previous.as_ref());
+        let warnings = law
+            .warnings()
+            .chain(law.dangerous_pairs())
+            .chain(if home.is_system() { system::misplaced_agents(law) } else { Vec::new() })
+            .map(|(line, warning)| format!("{}:{line}: {warning}", home.law_source().display()));
+        Report {
+            serial: law.serial,
+            digest: hex::encode(law.digest()),
+            is_new: previous.is_none_or(|previous| previous.digest() != law.digest()),
+            is_dry_run: false,
+            changes: changes(previous, law)
+                .into_iter()
+                .chain(self.gate_tls.as_ref().map(Replacement::change))
+                .collect(),
+            new_tokens: Vec::new(),
+            warnings: warnings.collect(),
+        }
+    }
+}
+
+/// Writes nothing until the law has passed every check, and the sealed law last of all.
+pub fn seal(home: &Home, renewals: &[Renewal]) -> Result<Report> {
+    let (plan, layout) = (plan(home, renewals)?, Layout::of(home)?);
+    let Plan { law, previous, key, machine, gate_tls, .. } = &plan;
+    folders::create_workspaces(law)?;
     layout.create(previous.is_none())?;
-    keys::write_keys(home, &key)?;
-    let gate_tls = gate_tls.map(|file| file.write(home)).transpose()?;
+    keys::write_keys(home, key)?;
+    gate_tls.iter().try_for_each(|file| file.write(home))?;
     machine.new_operator_key.iter().try_for_each(|key| layout.operator_key.write(key.as_bytes()))?;
     let new_tokens = machine.write_new_tokens()?;
     if previous.is_none() {
-        pawl_shield::create_ledger(&Store::ledger(home, &law), &law, &History::default(), now_us())
+        pawl_shield::create_ledger(&Store::ledger(home, law), law, &History::default(), now_us())
             .context("cannot create the ledger")?;
-        pawl_actuator::create_frame_log(&Store::frame_log(home, &law), &law, now_us())
+        pawl_actuator::create_frame_log(&Store::frame_log(home, law), law, now_us())
             .context("cannot create the frame log")?;
     }
     layout.enforce()?;
-    home.is_system().then(|| system::provide_for(home, &law)).transpose()?;
+    home.is_system().then(|| system::provide_for(home, law)).transpose()?;
     layout.sealed_law.write(law.file())?;
-    let changes = changes(previous.as_ref(), &law).into_iter().chain(gate_tls).collect();
-    let warnings = law
-        .warnings()
-        .chain(law.dangerous_pairs())
-        .chain(if home.is_system() { system::misplaced_agents(&law) } else { Vec::new() })
-        .map(|(line, warning)| format!("{}:{line}: {warning}", path.display()))
-        .collect();
-    Ok(Report {
-        serial: law.serial,
-        digest: hex::encode(law.digest()),
-        is_new: previous.is_none_or(|previous| previous.digest() != law.digest()),
-        changes,
-        new_tokens,
-        warnings,
-    })
+    Ok(Report { new_tokens, ..plan.report(home) })
 }
 
 /// The law that this one amends. If the sealed copy is lost, damaged or outdated, the frame log has the last to run.
@@ -195,6 +225,7 @@ impl Report {
             writeln!(out, "New token: {}", token.display())?;
         }
         match self.is_new {
+            true if self.is_dry_run => writeln!(out, "This would be law {}. Nothing was sealed.", self.serial)?,
             true => writeln!(out, "Sealed law {}.", self.serial)?,
             false => writeln!(out, "Nothing changed. Law {} stays in force.", self.serial)?,
         }

@@ -10,7 +10,7 @@ pub const GATE_SOCKET: &str = "pawl-gate.socket";
 pub const OUTBOUND: &str = "pawl-outbound.service";
 const ACTUATOR: &str = "pawl-actuator.service";
 const HEADING: &str = "# `pawl seal` writes this from the law. Changes to it are lost.\n";
-/// What the units keep from the actuator.
+/// What the units keep from the actuator and the notifier.
 const UNSEEN: [&str; 5] = ["/home", "/root", "/run/user", "/tmp", "/var/tmp"];
 
 pub fn drop_ins(law: &Law) -> Result<BTreeMap<String, String>, LawError> {
@@ -23,6 +23,12 @@ pub fn drop_ins(law: &Law) -> Result<BTreeMap<String, String>, LawError> {
             );
             return Err(LawError { line: domain.lines.of("forward"), message });
         }
+    }
+    if let Some(word) =
+        law.approval.notify.iter().find(|word| UNSEEN.iter().any(|folder| Path::new(word).starts_with(folder)))
+    {
+        let message = format!("the notifier's unit cannot see {word:?}; keep it under /usr/local or /etc");
+        return Err(LawError { line: law.approval.line, message });
     }
     // By owner, then folder: whether it can change.
     let mut folders = BTreeMap::<u32, BTreeMap<&Path, bool>>::new();
@@ -53,8 +59,10 @@ pub fn drop_ins(law: &Law) -> Result<BTreeMap<String, String>, LawError> {
     units.extend(
         (!addresses.is_empty()).then(|| (GATE_SOCKET.to_owned(), format!("[Socket]\nNoDelay=yes\n{addresses}"))),
     );
-    let credential = "[Service]\nLoadCredential=gate.tls:/etc/pawl/keys/gate.tls\n";
-    units.extend(law.listen.tls.map(|_| (GATE.to_owned(), credential.to_owned())));
+    let notifier = law.approval.notify.first().map(|_| "[Unit]\nWants=pawl-notify.service\n");
+    let credential = law.listen.tls.map(|_| "[Service]\nLoadCredential=gate.tls:/etc/pawl/keys/gate.tls\n");
+    let gate: String = notifier.into_iter().chain(credential).collect();
+    units.extend((!gate.is_empty()).then(|| (GATE.to_owned(), gate)));
     Ok(units.into_iter().map(|(unit, text)| (unit, format!("{HEADING}{text}"))).collect())
 }
 

@@ -16,12 +16,13 @@ use std::process::Command;
 const FIRST_DESCRIPTOR: RawFd = 3;
 
 pub struct Listeners {
-    unix: UnixListener,
+    /// The agents' and the operators'.
+    unix: [UnixListener; 2],
     network: BTreeMap<SocketAddr, TcpListener>,
 }
 
 impl Listeners {
-    pub fn new(unix: UnixListener) -> Self {
+    pub fn new(unix: [UnixListener; 2]) -> Self {
         Self { unix, network: BTreeMap::new() }
     }
 
@@ -39,7 +40,7 @@ impl Listeners {
 
     /// Has the gate that `command` starts inherit them all.
     pub fn hand_to(&self, command: &mut Command) -> Result<()> {
-        let sockets = [self.unix.as_fd()].into_iter().chain(self.network.values().map(AsFd::as_fd));
+        let sockets = self.unix.iter().map(AsFd::as_fd).chain(self.network.values().map(AsFd::as_fd));
         let mappings = sockets
             .zip(FIRST_DESCRIPTOR..)
             .map(|(socket, child_fd)| Ok(FdMapping { parent_fd: socket.try_clone_to_owned()?, child_fd }))

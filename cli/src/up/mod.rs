@@ -15,7 +15,7 @@ use std::future::poll_fn;
 use std::io::{ErrorKind, Read};
 use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::net::UnixListener;
-use std::process::ExitCode;
+use std::process::{ExitCode, Stdio};
 use std::task::Poll;
 use std::time::Duration;
 use tokio::io::AsyncWriteExt;
@@ -65,13 +65,14 @@ pub fn run(home: &Home) -> Result<ExitCode> {
         socket::listen(&home.socket(which), mode).with_context(|| format!("cannot listen in {:?}", home.run()))
     };
     // Anyone may connect to the gate: only the law grants.
-    let (gate, sealers) = (Listeners::new(listen(Socket::Gate, 0o666)?), listen(Socket::Up, 0o600)?);
+    let gate = Listeners::new([listen(Socket::Gate, 0o666)?, listen(Socket::Operator, 0o600)?]);
+    let sealers = listen(Socket::Up, 0o600)?;
     if let Err(error) = refusals::watch(home) {
         say!("pawl: refusals will not be shown here, only by `pawl explain`: {error}");
     }
     let ended =
         tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(supervise(home, gate, sealers));
-    for which in [Socket::Gate, Socket::Up] {
+    for which in [Socket::Gate, Socket::Operator, Socket::Up] {
         let _ = fs::remove_file(home.socket(which));
     }
     ended
@@ -87,6 +88,13 @@ fn programs_are_out_of_reach(law: &Law) -> Result<(), Fault> {
         ))),
         None => Ok(()),
     }
+}
+
+/// If the law has a program to tell of questions. It ends when this is dropped.
+fn start_notifier(home: &Home) -> Result<Option<tokio::process::Child>> {
+    let mut command = tokio::process::Command::new(crate::seal::programs_folder()?.join("pawl"));
+    command.arg("notify").env(Home::VARIABLE, home.path()).stdin(Stdio::null()).process_group(0).kill_on_drop(true);
+    Ok(home.load_law()?.approval.notify.first().map(|_| command.spawn()).transpose()?)
 }
 
 /// Keeps any other `pawl up` or `pawl repair` away from the home.
@@ -161,6 +169,8 @@ async fn supervise(home: &Home, mut gate: Listeners, sealers: UnixListener) -> R
             }
             Ok(mut set) => {
                 failed_starts = 0;
+                let _notifier =
+                    start_notifier(home).inspect_err(|error| say!("pawl: cannot start `pawl notify`: {error}"));
                 say!("pawl: ready. Agents connect to {}", home.socket(Socket::Gate).display());
                 loop {
                     if waiting_sealer.is_some() && law != sealed_digest(home) {

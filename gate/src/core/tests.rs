@@ -1,12 +1,17 @@
 use super::*;
+use pawl_abi::Signal;
 use pawl_abi::item::{Fixed, items};
 use pawl_abi::stamp::Key;
 
 const GOOD: &str = r#"{"domain":"d","magnitude":3}"#;
 const CALM: Signal = Signal { observed_cadence: 0, quantified_flow: 0, quantified_entropy: 0, r_local: 1.0 };
 
+static LAW: std::sync::LazyLock<pawl_law::Law> = std::sync::LazyLock::new(|| {
+    pawl_law::testing::law("[agent.a]\ncapacity = 9\ndomains = ['d']\n[domain.d]\nkind = 'frame'")
+});
+
 struct Bench {
-    core: Core<()>,
+    core: Core<'static, ()>,
     shield: Vec<u8>,
     actuator: Vec<u8>,
     replies: Vec<String>,
@@ -19,18 +24,20 @@ fn sent<T: Fixed>(link: &mut Vec<u8>) -> Vec<T> {
 
 impl Bench {
     fn new() -> Self {
-        let core = Core::new(Key::new([1; 32]).stamper(&[0; 32], &[0; 32]), [(0, CALM)]);
+        let mut gauge = Gauge::default();
+        gauge.report(CALM, false, 0);
+        let stamper = Key::new([1; 32]).stamper(&[0; 32], &[0; 32]);
+        let core = Core::new(stamper, HashMap::from_iter([(0, gauge)]), Desk::new(&LAW, [0; 32]));
         Self { core, shield: Vec::new(), actuator: Vec::new(), replies: Vec::new() }
     }
 
-    fn with<T>(&mut self, act: impl FnOnce(&mut Core<()>, &mut Outputs<'_, ()>) -> T) -> T {
+    fn with<T>(&mut self, act: impl FnOnce(&mut Core<'static, ()>, &mut Outputs<'_, ()>) -> T) -> T {
         let reply = &mut |(), body| self.replies.push(String::from_utf8(body).unwrap());
-        act(&mut self.core, &mut Outputs { shield: &mut self.shield, actuator: &mut self.actuator, reply })
+        act(&mut self.core, &mut Outputs { shield: &mut self.shield, actuator: &mut self.actuator, reply, now_us: 0 })
     }
 
     fn submit(&mut self, batch: String, key: Option<&[u8]>) {
-        let law = pawl_law::testing::law("[agent.a]\ncapacity = 9\ndomains = ['d']\n[domain.d]\nkind = 'frame'");
-        let submission = Submission::read(&law, &Ok(&law.agents[0]), batch.into(), true, "turn".into(), key);
+        let submission = Submission::read(&LAW, &Ok(&LAW.agents[0]), batch.into(), true, "turn".into(), key);
         self.with(|core, out| core.submit(submission, (), out));
     }
 
@@ -129,4 +136,32 @@ fn a_stored_result_is_withheld_only_from_a_request_that_the_law_no_longer_allows
     let replies: serde_json::Value = serde_json::from_str(&bench.replies[0]).unwrap();
     let results = [0, 1, 2].map(|place| replies[place]["result"].to_string().into_bytes());
     assert_eq!(results, [br#"{"a":1}"#, wire::RESULT_EXPIRED, b"{}"]);
+}
+
+#[test]
+fn a_revocation_stops_admission_at_once_and_is_logged_after_the_last_frame() {
+    use pawl_abi::oversight::{Revoked, Ruling};
+    let mut bench = Bench::new();
+    let ruling = pawl_law::testing::sign(pawl_law::testing::terms(&LAW, [0; 32], pawl_abi::Act::Revoke, 0));
+    bench.submit(format!("[{GOOD}]"), None);
+    bench.with(|core, out| (core.desk.rule(ruling, out).unwrap(), core.enforce_rulings(out)));
+    bench.submit(format!("[{GOOD}]"), None);
+    let denials = sent::<wire::Request>(&mut bench.shield).into_iter().map(|request| request.record.claim.denied());
+    assert!(denials.eq([None, Some(Reason::Revoked)]) && bench.actuator.is_empty());
+
+    bench.verdict(0, 1, CALM).unwrap();
+    bench.with(Core::enforce_rulings);
+    assert!(items(&bench.actuator).map(|item| item.kind).eq([Parcel::SHAPE.kind, Ruling::SHAPE.kind]));
+    assert_eq!(sent::<Revoked>(&mut bench.shield), [Revoked { agent: 0 }]);
+}
+
+#[test]
+fn a_brake_counts_what_was_admitted_during_a_lookup() {
+    let mut bench = Bench::new();
+    bench.core.gauges.get_mut(&0).unwrap().brakes.rate = Some(3);
+    [b"a", b"b"].iter().for_each(|key| bench.submit(format!("[{GOOD},{GOOD}]"), Some(*key)));
+    [0, 1024].into_iter().for_each(|ticket| bench.looked_up(ticket, false).unwrap());
+    assert!(sent::<wire::Request>(&mut bench.shield).iter().map(|request| request.record.ticket).eq([0, 1, 1024]));
+    bench.verdict(1024, 0, CALM).unwrap();
+    assert!(bench.core.stalled.iter().map(|((), stalled)| stalled.place).eq([1]) && bench.replies.is_empty());
 }

@@ -31,7 +31,7 @@ pub(super) fn check(law: &Sealed, host: &dyn Host) -> Result<(), LawError> {
         return Err(LawError::new(way.line, message));
     }
     no_way_around_a_closing(law, &ways)?;
-    no_place_within_an_agents_power(law, &ways)
+    no_place_within_an_agents_power(law, &ways, host)
 }
 
 /// Whoever reaches a closing domain's files by another domain must be closed off just the same.
@@ -81,8 +81,8 @@ fn no_way_around_a_closing(law: &Sealed, ways: &[Way<'_>]) -> Result<(), LawErro
     Ok(())
 }
 
-/// An agent that could move a link or a socket that the law relies on could redirect the law.
-fn no_place_within_an_agents_power(law: &Sealed, ways: &[Way<'_>]) -> Result<(), LawError> {
+/// An agent that could move a link, a socket or a program that the law relies on could redirect the law.
+fn no_place_within_an_agents_power(law: &Sealed, ways: &[Way<'_>], host: &dyn Host) -> Result<(), LawError> {
     let mut writable = HashMap::default();
     for way in ways.iter().filter(|way| way.writes) {
         writable.extend([(way.root.path.as_path(), way), (way.root.written.as_path(), way)]);
@@ -112,7 +112,20 @@ fn no_place_within_an_agents_power(law: &Sealed, ways: &[Way<'_>]) -> Result<(),
             "keep the socket outside every folder that an agent can change",
         ))
     });
-    match linked.chain(sockets).next() {
+    // It runs outside any jail, so a script or a file of settings among its arguments counts as well.
+    let named = law.approval.notify.iter().filter_map(|word| word.find('/').and_then(|at| word.get(at..)));
+    let named = named.filter_map(|path| host.resolve(Path::new(path)).ok()).flat_map(|root| [root.written, root.path]);
+    let named: Vec<_> = named.collect();
+    let notifier = named.iter().filter_map(|path| {
+        let writer = path.ancestors().find_map(|folder| writable.get(folder))?;
+        Some((
+            law.approval.line,
+            path,
+            *writer,
+            "keep what `notify` names outside every folder that an agent can change",
+        ))
+    });
+    match linked.chain(sockets).chain(notifier).next() {
         Some((line, path, writer, fix)) => Err(LawError::new(
             line,
             format!(

@@ -63,3 +63,17 @@ fn a_mistake_gets_its_line_and_its_fix() {
         assert!(error.line == line && error.message.contains(words), "{to}: {error}");
     }
 }
+
+#[test]
+fn the_notifier_is_out_of_every_agents_reach() {
+    for (word, is_reached) in
+        [("/srv/a/tell.py", true), ("--config=/link/a/c", true), ("https://chat.test/srv/a", false)]
+    {
+        let source = format!(
+            "approval.notify = ['/bin/python3', '{word}']\ndomain.f = {{ kind = 'files', write = true }}\n\
+             agent.a = {{ capacity = 1, workspace = '/srv/a', domains = ['f'] }}"
+        );
+        let error = try_law(source.as_bytes()).err();
+        assert_eq!(error.map(|error| error.message.contains("`notify`")), is_reached.then_some(true), "{word}");
+    }
+}

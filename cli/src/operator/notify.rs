@@ -1,0 +1,82 @@
+//! `pawl notify`: tells the law's own program of each question. It reads the frame log, and holds no key.
+
+use anyhow::{Context, Result, ensure};
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+use pawl_audit::log::{Event, Events, Filter, What};
+use pawl_audit::text::write_json_line;
+use pawl_audit::{Laws, Time, Watch};
+use pawl_stage::{Home, now_us};
+use serde::Serialize;
+use std::collections::VecDeque;
+use std::io::{self, Seek};
+use std::process::Stdio;
+use std::time::Duration;
+
+const PROGRAM_TIME_MAX: Duration = Duration::from_secs(30);
+/// A busy log is read no more often than this.
+const READ_INTERVAL: Duration = Duration::from_millis(50);
+
+#[derive(Serialize)]
+struct Notice<'a> {
+    /// It holds no word of the agent's, so it is safe to post as it is.
+    text: String,
+    #[serde(flatten)]
+    question: &'a Event,
+}
+
+pub(super) fn run(home: &Home) -> Result<()> {
+    nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?;
+    let (laws, watch) = (Laws::new(home), Watch::new(&home.frames())?);
+    let types = ["question", "ruling", "lapse", "law", "start", "stop"].map(String::from).into();
+    let mut events = Events::of_latest(&home.frames(), Filter { types, ..Filter::default() }, 2)?;
+    let (runtime, mut untold) = (tokio::runtime::Builder::new_current_thread().enable_all().build()?, VecDeque::new());
+    let mut argv = Vec::new();
+    loop {
+        let mut law_is_new = false;
+        events.read(|event| {
+            law_is_new |= matches!(event.what, What::Law { .. });
+            follow(&mut untold, event);
+            anyhow::Ok(())
+        })?;
+        if law_is_new {
+            argv = laws.last_logged()?.approval.notify.clone();
+        }
+        let (program, arguments) = argv.split_first().context("the law in force has no `approval.notify`")?;
+        match untold.pop_front() {
+            Some(question) => drop(runtime.block_on(tell(program, arguments, &question)).inspect_err(|error| {
+                eprintln!("pawl: `approval.notify` failed, and the request still waits: {error:#}");
+            })),
+            None => watch.wait(io::stderr()).map(|()| std::thread::sleep(READ_INTERVAL))?,
+        }
+    }
+}
+
+/// Keeps the questions that are still open.
+fn follow(untold: &mut VecDeque<Event>, event: Event) {
+    match event.what {
+        What::Question { expires, .. } if expires > Time(now_us()) => untold.push_back(event),
+        What::Ruling { question: Some(id), .. } | What::Lapse { question: id, .. } => {
+            untold.retain(|open| !matches!(open.what, What::Question { question, .. } if question == id));
+        }
+        What::Start | What::Stop => untold.clear(),
+        _ => {}
+    }
+}
+
+async fn tell(program: &str, arguments: &[String], event: &Event) -> Result<()> {
+    let What::Question { question, agent, domain, cost, .. } = &event.what else { return Ok(()) };
+    let text = format!("{agent} waits for an approval in {domain}, at a cost of {cost}: pawl approve {question}");
+    let mut input = tempfile::tempfile()?;
+    write_json_line(&mut input, &Notice { text: text.clone(), question: event })?;
+    input.rewind()?;
+    let mut command = tokio::process::Command::new(program);
+    command.args(arguments).env("PAWL_TEXT", text).current_dir("/").stdin(input).stdout(Stdio::null()).process_group(0);
+    let mut child = command.spawn().with_context(|| format!("cannot run {program:?}"))?;
+    if tokio::time::timeout(PROGRAM_TIME_MAX, child.wait()).await.is_err() {
+        child.id().map(|group| killpg(Pid::from_raw(group.cast_signed()), Signal::SIGKILL)).transpose()?;
+    }
+    let status = child.wait().await?;
+    ensure!(status.success(), "{program:?} ended with {status}");
+    Ok(())
+}
