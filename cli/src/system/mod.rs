@@ -114,7 +114,10 @@ pub fn misplaced_agents(law: &Law) -> Vec<(usize, String)> {
                     "the agent {name} cannot reach the gate until you run `usermod -aG {group} \"$(id -nu {uid})\"`"
                 ),
                 false => {
-                    format!("the agent {name} can read the law until you run `gpasswd -d \"$(id -nu {uid})\" {group}`")
+                    format!(
+                        "the agent {name} can read the law{} until you run `gpasswd -d \"$(id -nu {uid})\" {group}`",
+                        if *group == system::OPERATORS { " and approve its own requests" } else { "" }
+                    )
                 }
             };
             faults.push((agent.lines.of("uid").max(agent.lines.of("user")), fault));
