@@ -206,6 +206,23 @@ fn a_long_call_shows_progress_and_the_backlog_behind_it_is_bounded() {
 }
 
 #[test]
+fn a_call_that_waits_for_an_operator_shows_bare_progress_and_a_cancellation_withdraws_it() {
+    let deployment = Deployment::new(&LAW.replace("\"frame\"", "\"frame\"\napproval = true"));
+    let (_up, mut mcp) = (deployment.up(), Session::of(&deployment));
+    let call = json!({ "name": "pay", "arguments": { "magnitude": 1 }, "_meta": { "progressToken": "held" } });
+    let held = mcp.start("tools/call", call);
+    assert_eq!(mcp.notified("notifications/progress"), json!({ "progressToken": "held", "progress": 2.0 }));
+    crate::oversight::answer(&deployment, "--yes");
+    assert_eq!(mcp.answer(held)["result"]["isError"], false);
+
+    let cancelled = mcp.start_call("pay", json!({ "magnitude": 1 }));
+    crate::oversight::waiting(&deployment, 1);
+    mcp.send(json!({ "method": "notifications/cancelled", "params": { "requestId": cancelled } }));
+    crate::oversight::waiting(&deployment, 0);
+    assert_eq!(deployment.debits(), 1);
+}
+
+#[test]
 fn bad_and_oversized_lines_do_not_end_a_session() {
     let deployment = Deployment::new(LAW);
     let _up = deployment.up();

@@ -15,7 +15,10 @@ const REFUSAL: &str =
 const KEY: &str = "Idempotency-Key: k\r\n";
 
 const LAW: &str = r#"
-agent.a = { workspace = "{dir}/ws", capacity = 10, domains = ["pay", "small", "shut", "files", "view", "echo", "web", "mcp"] }
+agent.a = { workspace = "{dir}/ws", capacity = 10, domains = ["pay", "small", "shut", "files", "view", "echo", "web", "mcp", "asked"] }
+agent.gone = { capacity = 10, domains = ["pay"] }
+approval.timeout = 1
+domain.asked = { kind = "frame", approval = true }
 agent.worn = { capacity = 10, actions = 0, domains = ["pay"] }
 domain.pay = { kind = "frame", max_magnitude = 500, closes = ["shut"] }
 domain.small = { kind = "frame", capacity = 2 }
@@ -32,7 +35,7 @@ argv = ["sed", "-un", '1s/.*/{"id":1,"result":{}}/p; 3s/.*/{"id":2,"result":{"to
 tools.t = {}
 "#;
 
-/// A request for each cause, once `a` has used `pay` with [`KEY`]. The large ones come last.
+/// A request for each cause, once `a` has used `pay` with [`KEY`] and `gone` is revoked. The large ones come last.
 fn causes(deployment: &Deployment) -> Vec<(Reason, Vec<u8>)> {
     let (a, worn, good) = (deployment.client_as("a").headers, deployment.client_as("worn").headers, pay(1).to_string());
     let action = |body: &str| post("/action", &a, body);
@@ -74,6 +77,8 @@ fn causes(deployment: &Deployment) -> Vec<(Reason, Vec<u8>)> {
         (Reason::Header, action(r#"{"domain":"web","args":{"path":"/a","headers":{"host":"b"}}}"#)),
         (Reason::CostField, action(r#"{"domain":"web","args":{"path":"/a"}}"#)),
         (Reason::Tool, action(r#"{"domain":"mcp","op":"other"}"#)),
+        (Reason::Unapproved, action(r#"{"domain":"asked","magnitude":1}"#)),
+        (Reason::Revoked, post("/action", &deployment.client_as("gone").headers, &good)),
         (Reason::Capacity, action(&pay(10).to_string())),
         (Reason::Actions, post("/action", &worn, &good)),
         (Reason::DomainCapacity, action(r#"{"domain":"small","magnitude":3}"#)),
@@ -116,6 +121,7 @@ fn logged_reasons(deployment: &Deployment) -> Vec<Reason> {
 fn every_cause_of_refusal_gets_the_same_bytes() {
     let deployment = Deployment::new(LAW);
     let up = deployment.up();
+    deployment.succeeds(&["revoke", "gone"]);
     assert!(deployment.client_as("a").with(KEY).may(&pay(1)));
     let causes = causes(&deployment);
     for (reason, request) in &causes {
@@ -126,8 +132,8 @@ fn every_cause_of_refusal_gets_the_same_bytes() {
     let reasons: Vec<_> = causes.iter().map(|(reason, _)| *reason).collect();
     assert_eq!(logged_reasons(&deployment), reasons, "each was refused for the cause intended");
     // No agent can cause an invalid signal. The gate's and the membrane's own tests take it down the same road.
-    // A refused certificate gets no reply at all; remote.rs compares those.
-    let elsewhere = [Reason::InvalidSignal, Reason::UnknownCertificate, Reason::ExpiredCertificate];
+    // A refused certificate gets no reply at all; remote.rs compares those. oversight/ compares a denial.
+    let elsewhere = [Reason::InvalidSignal, Reason::UnknownCertificate, Reason::ExpiredCertificate, Reason::Denied];
     let all: HashSet<_> = Reason::ALL.iter().filter(|reason| !elsewhere.contains(reason)).collect();
     assert_eq!(reasons.iter().collect::<HashSet<_>>(), all);
 }
@@ -136,6 +142,7 @@ fn every_cause_of_refusal_gets_the_same_bytes() {
 fn a_thousand_refusals_change_no_account() {
     let deployment = Deployment::new(LAW);
     let up = deployment.up();
+    deployment.succeeds(&["revoke", "gone"]);
     assert!(deployment.client_as("a").with(KEY).may(&pay(1)));
     let state = || {
         (
@@ -144,7 +151,8 @@ fn a_thousand_refusals_change_no_account() {
         )
     };
     let (before, causes) = (state(), causes(&deployment));
-    for (reason, request) in causes.iter().filter(|(_, request)| request.len() < 1000).cycle().take(1000) {
+    let quick = causes.iter().filter(|(reason, request)| request.len() < 1000 && *reason != Reason::Unapproved);
+    for (reason, request) in quick.cycle().take(1000) {
         assert_eq!(reply_to(&deployment, request).as_deref(), Some(REFUSAL), "{reason:?}");
     }
     assert!(state() == before);

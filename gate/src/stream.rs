@@ -2,16 +2,16 @@
 
 use crate::connection::Connection;
 use crate::connections::{Connections, Entry, Step};
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
 use http_body_util::Full;
 use hyper::body::{Frame, SizeHint};
 use pawl_abi::bounds::STREAM_TIME_MAX;
 use std::io::{self, ErrorKind};
 use std::os::fd::AsFd;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::rc::Rc;
 use std::task::{Context, Poll, ready};
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::UnixStream;
 use tokio::sync::oneshot::error::TryRecvError;
 use tokio::sync::{SemaphorePermit, oneshot};
@@ -24,7 +24,7 @@ pub(crate) struct Stream {
     socket: UnixStream,
     /// The task that closes the connection when the stream is cut, whatever it is waiting for.
     warden: AbortHandle,
-    buffer: Vec<u8>,
+    buffer: BytesMut,
     connections: &'static Connections,
     entry: Rc<Entry>,
     _place: Option<SemaphorePermit<'static>>,
@@ -56,7 +56,7 @@ impl Stream {
             let _ = timeout(STREAM_TIME_MAX, cut).await;
             connections.close(&watched);
         });
-        Ok(Self { socket, warden: warden.abort_handle(), buffer: Vec::new(), connections, entry, _place: place })
+        Ok(Self { socket, warden: warden.abort_handle(), buffer: BytesMut::new(), connections, entry, _place: place })
     }
 
     /// Carries bytes both ways. `early` came right behind the `CONNECT`.
@@ -67,10 +67,11 @@ impl Stream {
     }
 
     fn poll_chunk(&mut self, context: &mut Context<'_>) -> Poll<io::Result<Bytes>> {
-        self.buffer.resize(BUFFER_BYTES, 0);
-        let mut space = ReadBuf::new(&mut self.buffer);
-        ready!(Pin::new(&mut self.socket).poll_read(context, &mut space))?;
-        Poll::Ready(Ok(Bytes::copy_from_slice(space.filled())))
+        if self.buffer.capacity() < BUFFER_BYTES / 2 {
+            self.buffer.reserve(BUFFER_BYTES);
+        }
+        ready!(pin!(self.socket.read_buf(&mut self.buffer)).poll(context))?;
+        Poll::Ready(Ok(self.buffer.split().freeze()))
     }
 }
 

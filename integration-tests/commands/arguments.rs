@@ -32,13 +32,15 @@ fn no_shell_sees_an_argument() {
 }
 
 #[test]
-fn a_domain_that_hands_a_slot_to_a_shell_is_not_sealed() {
+fn a_domain_that_hands_a_slot_to_a_shell_cannot_go_without_approval() {
     let deployment = Deployment::empty("home");
     symlink("/bin/sh", deployment.path("ws/innocent")).unwrap();
     for program in ["sh", "{dir}/ws/innocent"] {
-        deployment.write_law(&law(&format!("argv = ['{program}', '-c', '{{{{script}}}}']\nargs.script = {{}}")));
+        deployment.write_law(&law(&format!(
+            "argv = ['{program}', '-c', '{{{{script}}}}']\nargs.script = {{}}\napproval = false"
+        )));
         let said = deployment.fails(&["seal"]);
-        assert!(said.contains("law.toml:15: ") && said.contains("needs an approval"), "{said}");
+        assert!(said.contains("law.toml:17: ") && said.contains("needs an approval"), "{said}");
     }
 }
 

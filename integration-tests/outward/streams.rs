@@ -140,3 +140,29 @@ fn the_end_of_an_account_cuts_its_streams_but_for_the_one_that_ended_it() {
         assert!(rest(&mut agent).is_some() && get(&mut inside, "/").is_none(), "{limit}");
     }
 }
+
+#[test]
+fn a_pause_or_a_revocation_cuts_streams() {
+    for act in ["pause", "revoke"] {
+        let world = World::new("");
+        let (_up, mut inside, mut streamed) = (world.deployment.up(), tunnel(&world), world.deployment.client());
+        get(&mut streamed, "/via/web/events").and(chunk(&mut streamed)).unwrap();
+        world.deployment.succeeds(&["check-in"]);
+        assert!(get(&mut inside, "/before").is_some());
+        world.deployment.succeeds(&[act, "me"]);
+        world.service.seen.may_go_on.store(true, SeqCst);
+        assert_eq!((get(&mut inside, "/after"), chunk(&mut streamed)), (None, None), "{act}");
+    }
+}
+
+#[test]
+fn a_stream_waits_for_its_approval_and_a_denial_is_the_usual_403() {
+    let world = World::new("approval = true");
+    let _up = world.deployment.up();
+    for (how, status, connections) in [("--deny", "HTTP/1.1 403", 0), ("--yes", "HTTP/1.1 200", 1)] {
+        let mut agent = world.deployment.client();
+        agent.send_bytes(b"GET /via/web/a HTTP/1.1\r\n\r\n");
+        crate::oversight::answer(&world.deployment, how);
+        assert!(agent.receive_bytes().unwrap().starts_with(status) && world.service.connections() == connections);
+    }
+}

@@ -21,7 +21,7 @@ fn lines(deployment: &Deployment, arguments: &[&str]) -> Vec<Value> {
 }
 
 /// The ids of the questions, once `count` of them wait.
-fn waiting(deployment: &Deployment, count: usize) -> Vec<String> {
+pub fn waiting(deployment: &Deployment, count: usize) -> Vec<String> {
     let mut listed = Vec::new();
     eventually(&format!("{count} question(s) wait"), || {
         listed = lines(deployment, &["approve"]);
@@ -31,7 +31,7 @@ fn waiting(deployment: &Deployment, count: usize) -> Vec<String> {
 }
 
 /// Answers the one question that waits, with `--yes` or `--deny`.
-fn answer(deployment: &Deployment, how: &str) -> String {
+pub fn answer(deployment: &Deployment, how: &str) -> String {
     deployment.succeeds(&["approve", &waiting(deployment, 1)[0], how])
 }
 

@@ -12,7 +12,8 @@ fn contents(deployment: &Deployment) -> BTreeMap<PathBuf, Option<Vec<u8>>> {
 #[test]
 fn a_dry_run_lists_what_a_sealing_would_and_writes_nothing() {
     let deployment = Deployment::empty("home");
-    let wider = law("").replace("= 100\n", "= 200\n") + "[agent.new]\ncapacity = 1\nworkspace = '{dir}/new'\n";
+    let wider =
+        format!("workspace_root = '{{dir}}/new'\n{}[agent.new]\ncapacity = 1\n", law("").replace("= 100\n", "= 200\n"));
     for (law, command) in [(law(""), &["seal"][..]), (wider.clone(), &["seal"]), (wider, &["renew", "me"])] {
         deployment.write_law(&law);
         let (before, tried) = (contents(&deployment), deployment.succeeds(&[command, &["--dry-run"]].concat()));

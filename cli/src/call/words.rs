@@ -24,8 +24,14 @@ impl Catalogue {
         self.read(words).and_then(|(tool, arguments)| tool.request(arguments))
     }
 
-    /// The same, even if it does not fit the tool's schema.
-    pub fn unchecked_request(&self, words: &[String]) -> Result<Vec<u8>> {
+    /// The same, even if it does not fit the tool's schema or names an operation that is not offered.
+    pub fn unchecked_request(mut self, words: &[String]) -> Result<Vec<u8>> {
+        if let [domain, op, ..] = words
+            && !op.contains(['=', '@', '{'])
+            && self.tool(domain, Some(op)).is_err()
+        {
+            self.tools.push(Tool::unknown(domain, op));
+        }
         self.read(words).and_then(|(tool, arguments)| tool.body(arguments.into()))
     }
 

@@ -19,7 +19,7 @@ pub struct Catalogue {
     pub tools: Vec<Tool>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 pub struct Tool {
     pub domain: String,
     pub kind: String,
@@ -48,6 +48,11 @@ enum Request<'a> {
 }
 
 impl Tool {
+    /// One of which only the names are known.
+    pub fn unknown(domain: &str, op: &str) -> Self {
+        Self { domain: domain.into(), op: Some(op.into()), ..Self::default() }
+    }
+
     /// The body of the request, or what is wrong with the arguments. `null` means absent.
     pub fn request(&self, mut arguments: Object) -> Result<Vec<u8>> {
         arguments.retain(|_, value| !value.is_null());

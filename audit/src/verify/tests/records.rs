@@ -1,11 +1,13 @@
 //! Logs whose chain and signatures are good, and whose records are not.
 
 use super::*;
-use pawl_abi::Reason;
 use pawl_abi::bounds::IN_FLIGHT_MAX;
 use pawl_abi::disk::{Checkpoint, Clean, LoggedAccount, LoggedFrame, Mismatch, Retry, SetAside};
 use pawl_abi::item::encode;
+use pawl_abi::oversight::{Approval, Ruling, Terms};
 use pawl_abi::wire::{Begin, Claim};
+use pawl_abi::{Act, Reason};
+use pawl_law::testing::{sign, terms};
 use zerocopy::FromZeros;
 
 /// The last record is the first bad one, however well the log goes on.
@@ -164,4 +166,34 @@ fn a_snapshot_that_is_taken_on_trust_must_still_be_of_its_law() {
 fn a_retry_stands_only_within_a_run() {
     let mut forge = Forge::new(LAW);
     last_is_bad(forge.record(Clean {}).record(Retry::new_zeroed()), "only a running pipeline");
+}
+
+#[test]
+fn a_frame_needs_its_own_good_approval_and_no_revocation() {
+    let forge = || Forge::new(&LAW.replace("max_magnitude = 5", "approval_above = 1"));
+    let good = Terms { expires_us: 99, ..terms(forge().law(), [0; 32], Act::Approve, 0) };
+    let approve = |forge: &mut Forge, ruling: Ruling| {
+        let frame = forge.next_frame(PAY, 2);
+        forge.batch(&[encode(&Approval { engagement: frame.engagement, ruling }), encode(&frame)].concat());
+    };
+    let mut twice = forge();
+    approve(twice.frame(PAY, 1).record(sign(good)), sign(good));
+    assert_eq!(passes(&twice).findings.rulings, 1);
+    approve(&mut twice, sign(good));
+    last_is_bad(&mut twice, "used already");
+    for (ruling, words) in [
+        (Ruling { terms: Terms { expires_us: 98, ..good }, ..sign(good) }, "not signed"),
+        (sign(Terms { request: [1; 32], ..good }), "no such request"),
+        (sign(Terms { start: [1; 32], ..good }), "another law, start"),
+        (sign(Terms { expires_us: 0, ..good }), "out of date"),
+    ] {
+        let mut forge = forge();
+        approve(&mut forge, ruling);
+        last_is_bad(&mut forge, words);
+    }
+    last_is_bad(forge().frame(PAY, 2), "with no approval");
+    last_is_bad(forge().record(Approval { engagement: 1, ruling: sign(good) }), "not followed by its frame");
+    let revocation = Terms { act: Act::Revoke.code(), ..good };
+    last_is_bad(forge().record(Ruling { terms: revocation, ..sign(good) }), "not signed");
+    last_is_bad(forge().record(sign(revocation)).roll().frame(PAY, 1), "after its account was revoked");
 }
