@@ -4,12 +4,14 @@
 
 mod error;
 pub mod index;
+pub mod hypothesis;
 mod laws;
 mod ledger;
 pub mod log;
 mod reader;
 pub mod refusals;
 pub mod salvage;
+mod shortfall;
 mod standing;
 pub mod status;
 #[cfg(test)]
@@ -20,6 +22,6 @@ pub mod verify;
 mod watch;
 
 pub use error::{Error, Place};
-pub use laws::Laws;
+pub use laws::{Laws, agent_number};
 pub use time::Time;
 pub use watch::Watch;
