@@ -1,7 +1,9 @@
 //! What the index knows of each log as a whole.
 
+use super::row::Kind;
 use rusqlite::{Connection, Result};
 use serde::Serialize;
+use std::collections::BTreeMap;
 
 /// One host's logs.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -35,6 +37,18 @@ pub fn logs(connection: &Connection) -> Result<Vec<Log>> {
         Ok(Log { id, host, deployment, records, signed_records, fault, warning, refusals_warning })
     });
     logs?.collect()
+}
+
+/// How many rows of each kind a log has, or with no log how many were ingested. A kind with none is left out.
+pub fn count_rows(connection: &Connection, log: Option<i64>) -> Result<BTreeMap<&'static str, u64>> {
+    // `totals` goes on counting refusals that have left the ring.
+    let mut statement = connection.prepare_cached(
+        "SELECT kind, sum(count) FROM totals WHERE log = ?1 AND kind <> 'refusal' GROUP BY kind
+         UNION ALL SELECT 'refusal', count(*) FROM tool_call_ledger WHERE kind = 'refusal' AND log = ?1
+         UNION ALL SELECT 'ingested', count(*) FROM tool_call_ledger WHERE kind = 'ingested' AND ?1 IS NULL",
+    )?;
+    let counts = statement.query_map([log], |row| Ok((row.get::<_, Kind>(0)?.name(), row.get(1)?)))?;
+    counts.filter(|count| !matches!(count, Ok((_, 0)))).collect()
 }
 
 /// What a reader of any answer should know: which logs do not verify, and what the index lacks.

@@ -2,29 +2,41 @@
 //!
 //! No verdict reads it. `specs/index.md` has the schema.
 
+mod export;
 mod fault;
 mod folder;
 mod follower;
+mod foreign;
 mod frames;
+mod ingested;
 mod logs;
 mod refusals;
 mod row;
+mod scope;
 mod scribe;
 mod search;
 mod sources;
 mod stamp;
 mod store;
+mod story;
 mod survey;
 #[cfg(test)]
 mod tests;
+mod trace;
+mod transfer;
 mod writer;
 
+pub use export::Format;
 pub use folder::{default_folder, system_folder};
-pub use logs::{Log, logs, warnings};
+pub use logs::{Log, count_rows, logs, warnings};
 pub use row::{Entry, Hash, Kind, Row, first_id_at};
 pub use rusqlite;
+pub use scope::Scope;
 pub use search::search_pattern;
 pub use sources::LOCAL;
+pub use story::{Request, State, Story};
+pub use trace::{Trace, trace};
+pub use transfer::Intake;
 
 use crate::Error;
 use crate::reader::segments;
@@ -56,6 +68,8 @@ pub enum Progress<'a> {
     Sorting,
     /// Something was indexed anew, and this says why. It is not escaped.
     Note(&'a str),
+    /// The index is up to date.
+    Finished,
 }
 
 /// Hears an update's progress.
@@ -190,7 +204,9 @@ impl Index {
             }
             self.warm.extend(follower.map(|follower| (source.host, follower)));
         }
+        ingested::catch_up(&store, &self.folder)?;
         store.add_lookups(|| watcher(Progress::Sorting))?;
+        watcher(Progress::Finished);
         let result = work(&store)?;
         store.seal()?;
         self.store = Some(store);

@@ -1,8 +1,10 @@
-//! The commands that read the logs: `status`, `explain`, `log` and `verify`.
+//! The commands that read the logs: `status`, `explain`, `log`, `verify`, `trace` and `index`.
 
 mod explain;
+mod index;
 mod log;
 mod status;
+mod trace;
 mod trial;
 mod verify;
 
@@ -23,6 +25,8 @@ pub enum Command {
     Explain(explain::Arguments),
     Log(log::Arguments),
     Verify(verify::Arguments),
+    Trace(trace::Arguments),
+    Index(index::Arguments),
 }
 
 pub fn run(command: Command, home: &Home, json: bool) -> Result<ExitCode> {
@@ -32,6 +36,8 @@ pub fn run(command: Command, home: &Home, json: bool) -> Result<ExitCode> {
         Command::Explain(arguments) => explain::run(&arguments, home, &mut out)?,
         Command::Log(arguments) => log::run(arguments, home, &mut out)?,
         Command::Verify(arguments) => return verify::run(&arguments, home, &mut out),
+        Command::Trace(arguments) => return trace::run(arguments, home, &mut out),
+        Command::Index(arguments) => return index::run(arguments, home, &mut out),
     }
     out.flush()?;
     Ok(ExitCode::SUCCESS)

@@ -63,7 +63,12 @@ impl Layout {
                 part(home.refusals(), 0o2750, Some(Stage::Membrane), Some(AUDITORS))?,
             ],
             passages: match is_system {
-                true => vec![own(home.briefs(), 0o711), own(home.all_jails(), 0o711)],
+                true => vec![
+                    own(home.briefs(), 0o711),
+                    own(home.all_jails(), 0o711),
+                    // Each auditor makes a folder here, which no other can remove.
+                    part(pawl_audit::index::system_folder(), 0o1730, None, Some(AUDITORS))?,
+                ],
                 false => vec![own(home.run(), 0o711)],
             },
         })
