@@ -49,7 +49,7 @@ pub fn post_as(token: &str, path: &str, body: &str) -> Vec<u8> {
     post_with(&format!("Authorization: Bearer {token}\r\n"), path, body)
 }
 
-fn post_with(headers: &str, path: &str, body: &str) -> Vec<u8> {
+pub fn post_with(headers: &str, path: &str, body: &str) -> Vec<u8> {
     let head = format!("POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n{headers}");
     format!("{head}Content-Length: {}\r\n\r\n{body}", body.len()).into()
 }

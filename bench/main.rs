@@ -6,6 +6,7 @@ mod fairness;
 mod floor;
 mod history;
 mod https;
+mod index;
 mod interrupt;
 mod jail;
 mod load;
@@ -42,6 +43,8 @@ enum Work {
     Latency,
     /// A start and `pawl verify` after 10 million actions. It takes 2 GB of disk
     History,
+    /// `pawl index rebuild` and `pawl trace` with a million frames. It takes 2 GB of disk
+    Index,
     /// One client's 99th percentile while another agent floods
     Fairness,
     /// A `files` search of 50,000 files
@@ -61,7 +64,7 @@ enum Work {
 #[command(name = "targets")]
 struct Options {
     /// What to measure
-    #[arg(default_values = ["action", "batch", "latency", "history", "fairness", "search", "mcp", "jail", "https", "servers"])]
+    #[arg(default_values = ["action", "batch", "latency", "history", "index", "fairness", "search", "mcp", "jail", "https", "servers"])]
     work: Vec<Work>,
     /// The length of each measurement
     #[arg(long, default_value_t = 2, value_parser = clap::value_parser!(u64).range(1..=60))]
@@ -115,6 +118,9 @@ fn run(options: &Options) -> Result<()> {
     }
     if wants(Work::History) {
         report::print_table("A long history", history::measure(folder.path(), options.rounds)?);
+    }
+    if wants(Work::Index) {
+        index::measure_and_print(folder.path(), options.rounds)?;
     }
     if wants(Work::Fairness) {
         let length = Duration::from_secs(options.seconds);

@@ -45,7 +45,7 @@ pub fn action(magnitude: u64) -> String {
     format!(r#"{{"domain":"pay","magnitude":{magnitude}}}"#)
 }
 
-fn batch(items: impl Iterator<Item = String>) -> String {
+pub fn batch(items: impl Iterator<Item = String>) -> String {
     format!("[{}]", items.take(BATCH_ACTIONS).collect::<Vec<_>>().join(","))
 }
 

@@ -14,6 +14,7 @@ mod files;
 mod frames;
 mod harness;
 mod http;
+mod index;
 mod init;
 mod law;
 mod layout;

@@ -3,8 +3,8 @@
 #![forbid(unsafe_code)]
 
 mod error;
-pub mod index;
 pub mod hypothesis;
+pub mod index;
 mod laws;
 mod ledger;
 pub mod log;

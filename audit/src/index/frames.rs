@@ -90,10 +90,14 @@ fn follow(store: &Store, source: &Source, warm: Option<Warm>, watcher: Watcher<'
     Ok(inode.map(|inode| Warm { follower, log: log.id, inode }))
 }
 
-/// Not once the segment has come to rest: then it is read from its start, once, and stamped.
+/// Only while the segment grows. When it comes to rest, or stirs again, it is read from its start.
 fn is_usable(Warm { follower: Follower { reader, .. }, inode, .. }: &Warm, survey: &Survey) -> bool {
     survey.last_known().is_some_and(|(found, known)| {
-        found.stamp.is_none() && found.inode == *inode && known.hash == reader.head().hash && reader.is_in_place()
+        found.stamp.is_none()
+            && known.stamp.is_none()
+            && found.inode == *inode
+            && known.hash == reader.head().hash
+            && reader.is_in_place()
     })
 }
 

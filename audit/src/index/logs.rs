@@ -19,6 +19,8 @@ pub struct Log {
     pub records: u64,
     /// Of the last that a good signature covers.
     pub signed_records: u64,
+    /// If `pawl repair` began it, the last action of the log before.
+    pub gap: Option<u64>,
     /// Why it does not verify. None of its rows is then verified.
     pub fault: Option<String>,
     /// What of the frame log is not in the index, and why.
@@ -30,11 +32,12 @@ pub struct Log {
 /// Every log, by host.
 pub fn logs(connection: &Connection) -> Result<Vec<Log>> {
     let mut statement = connection.prepare_cached(
-        "SELECT id, host, deployment, records, signed_records, fault, warning, refusals_warning FROM logs ORDER BY host",
+        "SELECT id, host, deployment, records, signed_records, gap, fault, warning, refusals_warning
+         FROM logs ORDER BY host",
     )?;
     let logs = statement.query_map([], |row| {
-        let (id, host, deployment, records, signed_records, fault, warning, refusals_warning) = row.try_into()?;
-        Ok(Log { id, host, deployment, records, signed_records, fault, warning, refusals_warning })
+        let (id, host, deployment, records, signed_records, gap, fault, warning, refusals_warning) = row.try_into()?;
+        Ok(Log { id, host, deployment, records, signed_records, gap, fault, warning, refusals_warning })
     });
     logs?.collect()
 }
@@ -54,9 +57,13 @@ pub fn count_rows(connection: &Connection, log: Option<i64>) -> Result<BTreeMap<
 /// What a reader of any answer should know: which logs do not verify, and what the index lacks.
 pub fn warnings(connection: &Connection) -> Result<Vec<String>> {
     let mut warnings = Vec::new();
-    for Log { host, fault, warning, refusals_warning, .. } in logs(connection)? {
+    for Log { host, gap, fault, warning, refusals_warning, .. } in logs(connection)? {
+        let gap =
+            gap.map(|last| format!("`pawl repair` began this log after action {last}, so the index lacks all before"));
         let fault = fault.map(|fault| format!("the log does not verify: {fault}"));
-        warnings.extend([fault, warning, refusals_warning].into_iter().flatten().map(|text| format!("{host}: {text}")));
+        warnings.extend(
+            [fault, gap, warning, refusals_warning].into_iter().flatten().map(|text| format!("{host}: {text}")),
+        );
     }
     warnings.extend(connection.query_row("SELECT warning FROM ingested", [], |row| row.get::<_, Option<String>>(0))?);
     Ok(warnings)

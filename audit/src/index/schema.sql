@@ -6,6 +6,7 @@ CREATE TABLE logs (
     deployment TEXT UNIQUE,
     records INTEGER NOT NULL DEFAULT 0,
     signed_records INTEGER NOT NULL DEFAULT 0,
+    gap INTEGER,
     fault TEXT,
     warning TEXT,
     refusals_warning TEXT,

@@ -18,6 +18,8 @@ pub(super) enum Change {
     Outcome(Ended),
     /// A start or a stop: no question waits any longer, and no effect runs.
     Interruption,
+    /// `pawl repair` began the log, after this engagement number.
+    Gap(u64),
     Law {
         serial: u32,
         time: Time,
@@ -73,11 +75,13 @@ impl Scribe {
             self.open_segment(records.iter().map(|(_, entry)| entry), time).map_err(|why| located.fault(why))?;
         }
         let Some(law) = &self.law else { return Ok(()) };
-        let (batch, mut approval) = (hex::encode(located.batch.hash.split_at(4).0), None);
+        let (batch, mut approval, mut opened_after) = (hex::encode(located.batch.hash.split_at(4).0), None, 0);
         for (record, logged) in records {
             let used = approval.take();
             match logged {
                 LogEntry::Approval(logged) => approval = Some(logged.ruling.terms),
+                LogEntry::Gap(_) => self.changes.push(Change::Gap(opened_after)),
+                LogEntry::Opening(opening) => opened_after = opening.engagement,
                 LogEntry::Started(_) | LogEntry::Clean => {
                     self.awaited.clear();
                     self.changes.push(Change::Interruption);

@@ -87,10 +87,7 @@ fn distance_us(rows: &[Row], verdict: &Row) -> Option<u64> {
         (Kind::Ruling, act) if act == Act::Deny.name() => is_for(Reason::Denied),
         (Kind::Ruling, _) => !is_for(Reason::Denied),
         (Kind::Lapse, cause) if cause == Cause::TimedOut.name() => is_for(Reason::Unapproved),
-        (Kind::Lapse, _) => {
-            (is_for(Reason::Revoked) || is_for(Reason::Unapproved))
-                && u128::from(distance_us) < HOLD_TIME_MAX.as_micros()
-        }
+        (Kind::Lapse, _) => is_for(Reason::Revoked) && u128::from(distance_us) < HOLD_TIME_MAX.as_micros(),
         _ => false,
     };
     (is_same && fits).then_some(distance_us)

@@ -115,6 +115,8 @@ fn echoes(connection: &Connection, rows: &BTreeMap<i64, Row>) -> Result<Vec<Row>
     Ok(echoes)
 }
 
+pub(super) const ASKED: &str =
+    "SELECT 1 FROM tool_call_ledger WHERE kind = 'question' AND digest = ? AND id BETWEEN ? AND ? AND +log = ?";
 pub(super) const SAME_REQUEST: &str =
     "kind IN ('question', 'refusal', 'forfeit') AND digest = ? AND entry.id BETWEEN ? AND ? AND +log = ?";
 
@@ -140,9 +142,7 @@ fn add_oversight(connection: &Connection, rows: &mut BTreeMap<i64, Row>) -> Resu
     for ((log, digest), (first, last)) in spans {
         let values = params![digest, first.saturating_sub(reach), last.saturating_add(reach), log];
         // Most refusals had no question, and an agent in a loop makes many that are alike.
-        let asked = "SELECT 1 FROM tool_call_ledger AS entry WHERE kind = 'question' AND digest = ? \
-            AND id BETWEEN ? AND ? AND +log = ?";
-        if connection.prepare_cached(asked)?.exists(values)? {
+        if connection.prepare_cached(ASKED)?.exists(values)? {
             rows.extend(Row::select(connection, SAME_REQUEST, values)?.into_iter().map(|row| (row.id, row)));
         }
     }

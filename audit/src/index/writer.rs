@@ -39,6 +39,7 @@ impl<'a> Writer<'a> {
             Change::Outcome(ended) => self.end_frame(&ended),
             Change::Interruption => (self.execute("DELETE FROM waiting WHERE log = ?", params![log]))
                 .and_then(|()| self.execute("DELETE FROM running WHERE log = ?", params![log])),
+            Change::Gap(after) => self.execute("UPDATE logs SET gap = ? WHERE id = ?", params![fitting(after), log]),
             Change::Law { serial, time, digest, source } => self.execute(
                 "INSERT OR REPLACE INTO laws VALUES (?, ?, ?, ?, ?)",
                 params![log, serial, time, digest, source],

@@ -71,6 +71,11 @@ fn show(found: &Trace, asked: &str, out: &mut Output) -> io::Result<()> {
             request.rows.iter().flat_map(steps).try_for_each(|step| out.line(step))?;
         }
     }
+    let mut rows = found.stories.iter().flat_map(|story| &story.requests).flat_map(|request| &request.rows);
+    if rows.any(|row| !row.verified && !matches!(row.entry.kind, Kind::Refusal | Kind::Ingested)) {
+        out.line("")?;
+        out.line("UNVERIFIED: no signature covers it yet, which takes up to a second, or its log does not verify.")?;
+    }
     Ok(())
 }
 
