@@ -136,6 +136,20 @@ fn the_index_is_private_whatever_the_umask() {
 }
 
 #[test]
+#[ignore = "needs root: make test-full"]
+fn the_index_leaves_the_last_of_a_disk_to_the_logs() {
+    let (deployment, _) = after_one_turn();
+    let (folder, disk) = (deployment.path("home/index"), deployment.path("ws"));
+    let in_namespace = || {
+        crate::disk_faults::mount_small_disk(&disk, "size=200m,mode=700");
+        std::os::unix::fs::symlink(&disk, &folder).unwrap();
+        assert!(deployment.fails(&["trace", "t1"]).contains("less than 256 MiB free"));
+        deployment.succeeds(&["trace", "t1", "--index", "../elsewhere"]);
+    };
+    std::thread::scope(|scope| scope.spawn(in_namespace).join().unwrap());
+}
+
+#[test]
 fn a_mistyped_home_gets_no_index() {
     let deployment = Deployment::empty("typo");
     assert!(deployment.fails(&["trace", "t1"]).contains("check the path or `--home`"));

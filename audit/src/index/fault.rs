@@ -7,8 +7,8 @@ use rusqlite::ErrorCode;
 pub(super) enum Fault {
     /// The index holds what Pawl did not put there.
     Damaged(String),
-    /// SQLite could not do its work, as on a full disk.
-    Unusable(rusqlite::Error),
+    /// It cannot be read or written, as on a full disk.
+    Unusable(String),
     Other(Error),
 }
 
@@ -26,7 +26,7 @@ impl From<rusqlite::Error> for Fault {
             None | Some(DatabaseCorrupt | NotADatabase | ConstraintViolation | Unknown) => {
                 Self::Damaged(error.to_string())
             }
-            Some(_) => Self::Unusable(error),
+            Some(_) => Self::Unusable(error.to_string()),
         }
     }
 }

@@ -92,7 +92,7 @@ impl Foreign {
         }
         let fields: Fields = serde_json::from_str(line).map_err(|error| {
             let why = error.to_string().replace(" at line 1 column ", " at column ");
-            format!("the line is not one whole JSON object: {why}")
+            format!("the line is not one whole JSON object: {why}; write one on each line, ended by LF or CRLF")
         })?;
         let Fields { ledger_id, turn_id, action_id, capability_id, authorization_decision_id, surface, .. } = fields;
         let given = [ledger_id, turn_id, action_id, capability_id, authorization_decision_id, surface];

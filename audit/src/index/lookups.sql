@@ -2,7 +2,8 @@
 
 CREATE INDEX by_ledger_id ON tool_call_ledger (ledger_id);
 CREATE INDEX by_action ON tool_call_ledger (action_id) WHERE action_id IS NOT NULL;
-CREATE INDEX by_turn ON tool_call_ledger (turn_id) WHERE turn_id IS NOT NULL;
+-- With all that a scope tests, since one turn can have most of the rows.
+CREATE INDEX by_turn ON tool_call_ledger (turn_id, id, agent, log, time_us) WHERE turn_id IS NOT NULL;
 CREATE INDEX by_decision ON tool_call_ledger (authorization_decision_id) WHERE kind = 'ingested';
 CREATE INDEX by_request ON tool_call_ledger (digest) WHERE kind IN ('question', 'refusal', 'forfeit');
 CREATE INDEX by_asked ON tool_call_ledger (digest) WHERE kind = 'question';

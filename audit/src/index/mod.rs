@@ -175,9 +175,9 @@ impl Index {
             Fault::Damaged(why) => {
                 Error::new(format!("the index {path:?} is damaged: {why}; run `pawl index rebuild`"))
             }
-            Fault::Unusable(why) => {
-                Error::new(format!("cannot use the index {path:?}: {why}; mend its disk, or name another with --index"))
-            }
+            Fault::Unusable(why) => Error::new(format!(
+                "cannot use the index {path:?}: {why}; make room or mend the disk, or name another folder with --index"
+            )),
             Fault::Other(error) => error,
         }
     }
@@ -188,7 +188,11 @@ impl Index {
         work: &mut impl FnMut(&Store) -> Result<T, Fault>,
     ) -> Result<T, Fault> {
         let mut warm = std::mem::take(&mut self.warm);
+        let inode = self.store.as_ref().map(|store| store.inode);
         let store = Store::open(&self.folder, self.store.take())?;
+        if inode != Some(store.inode) {
+            warm.clear();
+        }
         let (known, hosts) = (logs(&store.connection)?, Hosts::load(&self.folder)?);
         // A home with no deployment has no log to miss.
         let has_own = self.home.frames().exists() || known.iter().any(|log| log.host == LOCAL) || self.home.is_system();

@@ -1,7 +1,7 @@
 -- specs/index.md describes each table. Any change here needs a new VERSION in store.rs.
 
 CREATE TABLE logs (
-    id INTEGER PRIMARY KEY,
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
     host TEXT NOT NULL UNIQUE,
     deployment TEXT UNIQUE,
     records INTEGER NOT NULL DEFAULT 0,

@@ -6,6 +6,7 @@ use super::stamp::{SETTLING, stamp};
 use crate::Error;
 use nix::fcntl::AT_FDCWD;
 use nix::sys::stat::{UtimensatFlags, utimensat};
+use nix::sys::statvfs::statvfs;
 use nix::sys::time::TimeSpec;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
@@ -23,13 +24,15 @@ pub(super) const DATABASE: &str = "index.sqlite";
 const SEAL: &str = "index.seal";
 const JOURNAL: &str = "index.sqlite-wal";
 const CACHE_KIB: i64 = 64 << 10;
+/// The ledger or the frame log may share the disk, and requests wait while that is full.
+const FREE_BYTES_MIN: u64 = 256 << 20;
 /// For SQLite's own brief locks.
 const BUSY_WAIT: Duration = Duration::from_secs(10);
 
 pub(super) struct Store {
     folder: PathBuf,
     pub connection: Connection,
-    inode: u64,
+    pub inode: u64,
     is_unsealed: Cell<bool>,
 }
 
@@ -111,10 +114,21 @@ impl Store {
         Ok(store)
     }
 
+    fn require_room(&self, bytes: u64) -> Result<(), Fault> {
+        let disk = statvfs(&self.folder).map_err(|error| Fault::Unusable(error.to_string()))?;
+        let needed = FREE_BYTES_MIN.saturating_add(bytes);
+        if disk.blocks_available().saturating_mul(disk.fragment_size()) < needed {
+            return Err(Fault::Unusable(format!("its disk has less than {} MiB free", needed >> 20)));
+        }
+        Ok(())
+    }
+
     /// Runs `work` in one transaction.
     pub fn write<T>(&self, work: impl FnOnce(&Connection) -> Result<T, Fault>) -> Result<T, Fault> {
-        if !self.is_unsealed.replace(true) {
+        self.require_room(0)?;
+        if !self.is_unsealed.get() {
             write_seal(&self.folder, &self.inode.to_string())?;
+            self.is_unsealed.set(true);
         }
         let transaction = Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)?;
         let result = work(&transaction)?;
@@ -127,6 +141,8 @@ impl Store {
         if self.connection.prepare_cached("SELECT 1 FROM sqlite_schema WHERE name = 'by_ledger_id'")?.exists([])? {
             return Ok(());
         }
+        // They are about half the size of the rest, and are written twice.
+        self.require_room(self.folder.join(DATABASE).metadata().map_or(0, |file| file.len()))?;
         sorting();
         self.write(|connection| Ok(connection.execute_batch(include_str!("lookups.sql"))?))
     }

@@ -82,13 +82,17 @@ impl Index {
         drop(lock);
 
         let mut exporter = Exporter::new(format, out)?;
-        let written = begun.and_then(|warnings| {
+        let written = begun.and_then(|mut warnings| {
+            let mut is_empty = true;
             let sql = format!("{} WHERE {} ORDER BY entry.id", Row::SELECT, Scope::CONDITION);
             for row in connection.prepare(&sql)?.query_map(scope.values(), Row::read)? {
+                is_empty = false;
                 if let Err(error) = exporter.write(&row?) {
                     return Ok(Err(error));
                 }
             }
+            warnings
+                .extend(is_empty.then(|| "no row was exported; check any --agent, --host, --since or --until".into()));
             Ok(exporter.finish().map(|()| warnings))
         });
         Ok(written.map_err(|error| self.explain(Fault::from(error)))??)

@@ -52,7 +52,9 @@ for who in coder shop auditor steward; do
     closed "$who" /var/lib/pawl/law.sealed /var/lib/pawl/ledger /var/lib/pawl/retries
     [ "$who" = steward ] || closed "$who" /etc/pawl/law.toml
     [ "$who" = auditor ] || closed "$who" /var/log/pawl/frames /var/log/pawl/refusals
-    same "what $who can change" '' "$(as "$who" find /etc/pawl /var/lib/pawl /var/log/pawl /run/pawl -writable \
+    changeable=
+    [ "$who" != auditor ] || changeable=/var/lib/pawl/index
+    same "what $who can change" "$changeable" "$(as "$who" find /etc/pawl /var/lib/pawl /var/log/pawl /run/pawl -writable \
         ! -path /run/pawl/gate.sock 2>/dev/null)"
 done
 
