@@ -172,20 +172,20 @@ fn calls_run_side_by_side_and_a_cancelled_one_that_waits_never_happens() {
     assert_eq!(mcp.call("pay", json!({ "magnitude": 1 }))["isError"], false);
     up.signal(Stage::Shield, Signal::SIGSTOP);
     let write = |nth: u64| json!({ "path": nth.to_string(), "content": "x".repeat(nth as usize) });
-    let ids: Vec<_> = (0..40).map(|nth| mcp.start_call("files_write", write(nth))).collect();
+    let ids: Vec<_> = (0..60).map(|nth| mcp.start_call("files_write", write(nth))).collect();
     assert_eq!(mcp.ask("ping", json!({}))["result"], json!({}));
     // The last waits for its turn, and the first has been sent.
-    for id in [ids[39], ids[0]] {
+    for id in [ids[59], ids[0]] {
         mcp.send(json!({ "method": "notifications/cancelled", "params": { "requestId": id } }));
     }
     assert_eq!(mcp.ask("ping", json!({}))["result"], json!({}));
     up.signal(Stage::Shield, Signal::SIGCONT);
-    for (nth, id) in ids.iter().enumerate().take(39).skip(1) {
+    for (nth, id) in ids.iter().enumerate().take(59).skip(1) {
         assert_eq!(texts(&mcp.answer(*id)["result"]), [format!(r#"{{"created":true,"size":{nth}}}"#)]);
     }
     assert_eq!(mcp.end(), [] as [Value; 0]);
     up.stop();
-    assert!(!deployment.path("ws/39").exists());
+    assert!(!deployment.path("ws/59").exists());
 }
 
 #[test]
@@ -220,6 +220,9 @@ fn a_call_that_waits_for_an_operator_shows_bare_progress_and_a_cancellation_with
     mcp.send(json!({ "method": "notifications/cancelled", "params": { "requestId": cancelled } }));
     crate::oversight::waiting(&deployment, 0);
     assert_eq!(deployment.debits(), 1);
+
+    (0..20).for_each(|_| _ = mcp.start_call("pay", json!({ "magnitude": 1 })));
+    assert_eq!(mcp.call("files_list", json!({}))["isError"], false);
 }
 
 #[test]

@@ -53,10 +53,16 @@ impl Terms {
 }
 
 impl Ask {
-    /// A question of this start. Its id follows from the rest, so whoever has seen an id has seen one request.
-    pub fn new(start: &[u8; 32], claim: Claim, expires_us: u64, turn: &[u8]) -> Self {
+    /// A question under this law and start. Its id follows from the rest, so it stands for one request and one meaning.
+    pub fn new(law: &Digest, start: &[u8; 32], claim: Claim, expires_us: u64, turn: &[u8]) -> Self {
         let (mut id, mut hasher) = (NO_QUESTION, blake3::Hasher::new_keyed(start));
-        hasher.update(claim.as_bytes()).update(expires_us.as_bytes()).update(turn).finalize_xof().fill(&mut id);
+        hasher
+            .update(law)
+            .update(claim.as_bytes())
+            .update(expires_us.as_bytes())
+            .update(turn)
+            .finalize_xof()
+            .fill(&mut id);
         Self { id, claim, expires_us, turn_bytes: turn.len() as u64 }
     }
 }

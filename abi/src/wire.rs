@@ -267,6 +267,8 @@ records! {
         requests: u32,
         /// The agent's number.
         agent: u32,
+        /// How many of its first requests have their answers already, and need no `Outcome`.
+        answered: u64,
         /// Its key.
         key: RetryKey,
     }
@@ -423,7 +425,7 @@ mod tests {
             (Verdict::SHAPE, 16, 48),
             (Parcel::SHAPE, 17, 176),
             (Outcome::SHAPE, 18, 24),
-            (Lookup::SHAPE, 19, 80),
+            (Lookup::SHAPE, 19, 88),
             (LookedUp::SHAPE, 20, 16),
             (Hire::SHAPE, 30, 0),
             (Order::SHAPE, 31, 16),

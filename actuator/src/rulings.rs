@@ -28,7 +28,7 @@ impl<'a> Rulings<'a> {
 
     /// Opens a question whose request has been checked against its claim.
     pub fn open(&mut self, ask: Ask, turn: &[u8]) -> Result<(), &'static str> {
-        let is_true = ask == Ask::new(&self.start, ask.claim, ask.expires_us, turn)
+        let is_true = ask == Ask::new(self.law.digest(), &self.start, ask.claim, ask.expires_us, turn)
             && self.law.needs_approval(ask.claim.domain_id, ask.claim.magnitude);
         (is_true && self.open.insert(ask.id, ask).is_none()).then_some(()).ok_or("a question that is false or needless")
     }

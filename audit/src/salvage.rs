@@ -8,6 +8,7 @@ use crate::reader::Ending;
 use crate::verify::verify_as_far_as_possible;
 use pawl_abi::Act;
 use pawl_abi::disk::{Debit, Gap, LedgerEntry, LogEntry};
+use pawl_abi::oversight::Restraint;
 use pawl_law::{History, Law, Restraints, Tally};
 use pawl_stage::Home;
 use pawl_stage::journal::Store;
@@ -144,13 +145,16 @@ fn restart_log(home: &Home, law: &Law, ledger: &Ledger, gap: Gap, why: String) -
     if reached > ledger.engagement || shows_more {
         return Err(hopeless(format!("{why}; and what is left of the frame log shows more spending than the ledger")));
     }
-    // The ledger has every revocation. Pauses are only in the log, and no check-in is carried over.
+    // Both journals have revocations. Pauses are only in the log, and no check-in is carried over.
     let (ledgers, mut restraints) = (ledger.tally(), Restraints::default());
     let is_in_term =
         |&agent: &u32| ledgers.agent(agent).map(|own| own.account.term) == law.account(agent).map(|own| own.term);
     let revoked = ledger.revoked.iter().map(|&agent| agent as u32).filter(is_in_term).map(|agent| (Act::Revoke, agent));
     let paused = least.restraints.all().filter(|own| own.is_paused != 0).map(|own| (Act::Pause, own.agent));
-    for (act, agent) in revoked.chain(paused) {
+    let is_revoked =
+        |own: &&Restraint| own.is_revoked != 0 && law.account(own.agent).is_some_and(|now| now.term == own.term);
+    let logged = least.restraints.all().filter(is_revoked).map(|own| (Act::Revoke, own.agent));
+    for (act, agent) in revoked.chain(logged).chain(paused) {
         restraints.apply(law, &tally, act, agent);
     }
     let history = History { tally, restraints, engagement: ledger.engagement, ..History::default() };

@@ -4,11 +4,16 @@ use serde::Serialize;
 use std::fmt::{self, Display, Write as _};
 use std::io::{self, Write};
 
-/// Whether `c` could move the cursor, reorder a line or hide in one.
+/// Whether `c` could move the cursor, reorder a line or hide in one, as all that Unicode calls default ignorable can.
 fn is_deceptive(c: char) -> bool {
     c.is_control()
         || matches!(c, '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{206f}')
-        || matches!(c, '\u{feff}' | '\u{e0000}'..='\u{e007f}')
+        || matches!(
+            c,
+            '\u{ad}' | '\u{34f}' | '\u{115f}' | '\u{1160}' | '\u{17b4}' | '\u{17b5}' | '\u{180b}'..='\u{180f}'
+        )
+        || matches!(c, '\u{3164}' | '\u{fe00}'..='\u{fe0f}' | '\u{feff}' | '\u{ffa0}' | '\u{fff0}'..='\u{fffb}')
+        || matches!(c, '\u{1bca0}'..='\u{1bca3}' | '\u{1d173}'..='\u{1d17a}' | '\u{e0000}'..='\u{e0fff}')
 }
 
 /// Splits `text` into plain runs, each with the deceptive character that ends it.
@@ -68,6 +73,14 @@ mod tests {
     #[test]
     fn text_keeps_its_letters_and_loses_its_controls() {
         assert_eq!(Escaped(SLY).to_string(), r"é\u{1b}[2J\r\n\u{7f}\u{9b}\u{202e}\u{2066}\u{e0041}z");
+    }
+
+    #[test]
+    fn every_default_ignorable_character_is_escaped() {
+        use regex_syntax::hir::{Class, HirKind};
+        let all = regex_syntax::parse(r"\p{Default_Ignorable_Code_Point}").unwrap().into_kind();
+        let HirKind::Class(Class::Unicode(all)) = all else { panic!("{all:?}") };
+        assert!(all.iter().flat_map(|range| range.start()..=range.end()).all(is_deceptive));
     }
 
     #[test]

@@ -15,10 +15,10 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::error::Error;
 use std::future::poll_fn;
 use std::io::{self, IoSlice};
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::rc::Rc;
 use std::task::{Context, Poll, ready};
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
 
 /// The request line and headers of one request, and one read of a body.
 const HEAD_BYTES_MAX: usize = 64 << 10;
@@ -52,7 +52,7 @@ impl Connection {
 
     /// Answers requests until there are no more.
     pub(crate) async fn converse(&self, stream: &mut (impl AsyncRead + AsyncWrite + Unpin)) {
-        let agent = RefCell::new(Lookahead { stream: &mut *stream, byte: None });
+        let agent = RefCell::new(Lookahead { stream: &mut *stream, ahead: Vec::new() });
         let mut http = http1::Builder::new()
             .auto_date_header(false)
             .half_close(true)
@@ -71,7 +71,7 @@ impl Connection {
             polled => polled.map(Some),
         });
         let Some(served) = served.await else { return };
-        let early = [&http.into_parts().read_buf, agent.into_inner().byte.as_slice()].concat();
+        let early = [&http.into_parts().read_buf, agent.into_inner().ahead.as_slice()].concat();
         if let Some(tunnel) = self.tunnel.take() {
             return tunnel.tunnel(stream, &early).await;
         }
@@ -99,31 +99,28 @@ impl Connection {
     }
 }
 
-/// A stream, and a byte that was read only to see whether it has ended.
+/// A stream, and the bytes that were read only to see whether it has ended.
 struct Lookahead<'a, S> {
     stream: &'a mut S,
-    byte: Option<u8>,
+    ahead: Vec<u8>,
 }
 
 impl<S: AsyncRead + Unpin> Lookahead<'_, S> {
     fn poll_end(&mut self, context: &mut Context<'_>) -> Poll<()> {
-        if self.byte.is_none() {
-            let mut space = [0];
-            let mut space = ReadBuf::new(&mut space);
-            let _ = ready!(Pin::new(&mut *self.stream).poll_read(context, &mut space));
-            self.byte = space.filled().first().copied();
+        while self.ahead.len() < HEAD_BYTES_MAX {
+            if !matches!(ready!(pin!(self.stream.read_buf(&mut self.ahead)).poll(context)), Ok(1..)) {
+                return Poll::Ready(());
+            }
         }
-        if self.byte.is_none() { Poll::Ready(()) } else { Poll::Pending }
+        Poll::Pending
     }
 
     fn poll_read(&mut self, context: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
-        match self.byte.take_if(|_| buffer.remaining() > 0) {
-            Some(byte) => {
-                buffer.put_slice(&[byte]);
-                Poll::Ready(Ok(()))
-            }
-            None => Pin::new(&mut *self.stream).poll_read(context, buffer),
+        if self.ahead.is_empty() {
+            return Pin::new(&mut *self.stream).poll_read(context, buffer);
         }
+        buffer.put_slice(self.ahead.drain(..self.ahead.len().min(buffer.remaining())).as_slice());
+        Poll::Ready(Ok(()))
     }
 }
 

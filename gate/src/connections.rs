@@ -33,7 +33,7 @@ pub(crate) enum Step {
     Idle,
     Reading,
     Held,
-    /// For a breaker, a brake or an operator. Its own task times that.
+    /// For an operator. Its own task times that.
     Waiting,
     InFlight,
     /// A tunnel, or a reply that is passed on as it comes. The outbound process times it.

@@ -1,6 +1,7 @@
 //! The requests in flight: a record for each, a parcel for each AUTHORIZED, and a reply when all are answered. No I/O.
 
 use crate::admit::{Admission, Stall, admit};
+use crate::brakes::Hold;
 use crate::breaker::{Circuit, News};
 use crate::desk::Desk;
 use crate::gauge::Gauge;
@@ -57,6 +58,8 @@ pub(crate) struct Core<'a, W> {
     /// For their waiters to take back.
     pub(crate) stalled: Vec<(W, Stalled)>,
     series: HashMap<u64, Series<W>>,
+    /// Those that go on after the next verdicts, in order.
+    behind: Vec<u64>,
     next_series: u64,
     /// For each retry key in use, the series that wait behind the one that has it.
     keys: HashMap<Digest, VecDeque<u64>>,
@@ -79,6 +82,7 @@ impl<'a, W> Core<'a, W> {
             desk,
             stalled: Vec::new(),
             series: HashMap::default(),
+            behind: Vec::new(),
             next_series: 0,
             keys: HashMap::default(),
             disk_bytes: 0,
@@ -128,6 +132,8 @@ impl<'a, W> Core<'a, W> {
                 &Lookup {
                     first_ticket: number * TICKETS_PER_SERIES,
                     requests: requests.len() as u32,
+                    answered: requests.iter().take_while(|request| matches!(request.stand, Stand::Answered(_))).count()
+                        as u64,
                     agent: *agent,
                     key: *key,
                 },
@@ -160,6 +166,7 @@ impl<'a, W> Core<'a, W> {
         else {
             return;
         };
+        *stall = None;
         let gauge = self.gauges.entry(*agent).or_default();
         let pending = requests.iter().filter(|request| request.is_pending());
         let mut batch_magnitude: u64 = pending.map(|request| request.magnitude).sum();
@@ -169,7 +176,13 @@ impl<'a, W> Core<'a, W> {
             match admit(request, gauge, batch_magnitude, out.now_us) {
                 Admission::Wait(on) => {
                     request.held_us.get_or_insert(out.now_us);
-                    self.news.extend(request.is_outward.then_some(((*agent, request.domain_id), News::Refused)));
+                    match on {
+                        Stall::Brake(Hold::Verdict) => self.behind.push(number),
+                        // It is no longer the trial of a breaker.
+                        _ => {
+                            self.news.extend(request.is_outward.then_some(((*agent, request.domain_id), News::Refused)))
+                        }
+                    }
                     *stall = Some((place, on));
                     break;
                 }
@@ -188,6 +201,11 @@ impl<'a, W> Core<'a, W> {
             self.unlogged += 1;
         }
         self.finish_if_answered(number, out);
+    }
+
+    /// Lets the series go on that waited for verdicts. Call it after verdicts.
+    pub(crate) fn resume(&mut self, out: &mut Outputs<'_, W>) {
+        std::mem::take(&mut self.behind).into_iter().for_each(|number| self.send_unsent(number, out));
     }
 
     /// Puts in force the rulings that can be. Call it after verdicts, and after a ruling.
@@ -252,9 +270,9 @@ impl<'a, W> Core<'a, W> {
             (series.is_looking_up, &mut series.submission);
         let request = requests.get_mut(place).ok_or_else(unexpected)?;
         match (&request.stand, is_looking_up) {
-            // It was answered before its series stalled.
-            (Stand::Answered(Reply::Authorized { .. }), true) => return Ok(()),
-            (Stand::Unsent | Stand::Answered(_), true) => {}
+            // An earlier lookup has found it, beyond where its series stalled.
+            (Stand::Answered(_), true) => return Ok(()),
+            (Stand::Unsent, true) => {}
             (Stand::AwaitsOutcome, false) => {
                 series.awaited -= 1;
                 self.unlogged -= usize::from(!request.has_work);
@@ -279,7 +297,8 @@ impl<'a, W> Core<'a, W> {
 
     /// Once all that it has sent is answered, a series has its reply or goes back to its waiter.
     fn finish_if_answered(&mut self, number: u64, out: &mut Outputs<'_, W>) {
-        let is_answered = self.series.get(&number).is_some_and(|series| series.awaited == 0);
+        let is_behind = |series: &Series<W>| matches!(series.stall, Some((_, Stall::Brake(Hold::Verdict))));
+        let is_answered = self.series.get(&number).is_some_and(|series| series.awaited == 0 && !is_behind(series));
         let Some(Series { submission, stall, waiter, .. }) = is_answered.then(|| self.series.remove(&number)).flatten()
         else {
             return;

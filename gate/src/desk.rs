@@ -6,7 +6,7 @@ use crate::leash::Leashes;
 use bytes::Bytes;
 use foldhash::HashMap;
 use pawl_abi::item::put;
-use pawl_abi::oversight::{Ask, Lapse, Nonce, Revoked, Ruling, Terms};
+use pawl_abi::oversight::{Ask, Lapse, Nonce, Ruling, Terms};
 use pawl_abi::wire::Claim;
 use pawl_abi::{Act, Cause, Rejection};
 use pawl_law::{Docket, Law, require_current};
@@ -34,7 +34,7 @@ pub(crate) struct Desk<'a> {
     /// Good rulings that have yet to go to the actuator.
     rulings: VecDeque<(Ruling, Act)>,
     /// Who waits to hear that a ruling is on disk.
-    receipts: HashMap<Nonce, oneshot::Sender<()>>,
+    receipts: HashMap<Nonce, (Terms, oneshot::Sender<()>)>,
 }
 
 impl<'a> Desk<'a> {
@@ -52,7 +52,8 @@ impl<'a> Desk<'a> {
         out: &mut Outputs<'_, W>,
     ) -> (Nonce, Answer) {
         self.last_expiry_us = (out.now_us + self.law.approval.timeout_seconds * 1_000_000).max(self.last_expiry_us + 1);
-        let (ask, (sender, answer)) = (Ask::new(&self.start, claim, self.last_expiry_us, &turn), oneshot::channel());
+        let (ask, (sender, answer)) =
+            (Ask::new(self.law.digest(), &self.start, claim, self.last_expiry_us, &turn), oneshot::channel());
         put(out.actuator, &ask, &[&turn, &request]);
         self.open.insert(ask.id, (Question { ask, turn, request }, sender));
         (ask.id, answer)
@@ -100,7 +101,7 @@ impl<'a> Desk<'a> {
             }
             act => self.rulings.push_back((ruling, act)),
         }
-        self.receipts.insert(terms.nonce, receipt);
+        self.receipts.insert(terms.nonce, (terms, receipt));
         Ok(logged)
     }
 
@@ -126,14 +127,15 @@ impl<'a> Desk<'a> {
             put(out.actuator, &ruling, &[]);
             subjects.into_iter().filter(|_| stops).for_each(|agent| leashes.cut_all(agent));
             if act == Act::Revoke {
-                put(out.shield, &Revoked { agent: ruling.terms.agent.into() }, &[]);
                 self.lapse_all(Some(ruling.terms.agent), Cause::Withdrawn, out.actuator);
             }
         }
     }
 
-    /// The actuator has synced this ruling.
-    pub(crate) fn logged(&mut self, nonce: &Nonce) {
-        self.receipts.remove(nonce).map(|receipt| receipt.send(()));
+    /// The actuator has synced this ruling. Gives the agent that it has revoked, if any.
+    pub(crate) fn logged(&mut self, nonce: &Nonce) -> Option<u32> {
+        let (terms, receipt) = self.receipts.remove(nonce)?;
+        let _ = receipt.send(());
+        (terms.act() == Some(Act::Revoke)).then_some(terms.agent)
     }
 }

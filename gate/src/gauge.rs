@@ -88,6 +88,7 @@ impl Gauge {
             brakes: self.brakes,
             signal: self.signal(now_us),
             actions_in_flight: self.actions_in_flight,
+            units_in_flight: self.units_in_flight,
             frames: self.frames,
             last_frame_us: self.last_frame_us,
             is_paused: self.is_paused,

@@ -8,7 +8,7 @@ use crate::request::Submission;
 use foldhash::HashMap;
 use pawl_abi::Cause;
 use pawl_abi::item::put;
-use pawl_abi::oversight::{Restraint, Ruled};
+use pawl_abi::oversight::{Restraint, Revoked, Ruled};
 use pawl_abi::stamp::Stamper;
 use pawl_abi::wire::{Begin, Close, FirstSignal, Hello};
 use pawl_stage::{Fault, Inbox, Setting};
@@ -30,6 +30,11 @@ pub struct Machine<'a, W> {
     /// Gathered during the start.
     gauges: HashMap<u32, Gauge>,
     core: Option<Core<'a, W>>,
+}
+
+/// So that a revocation outlives the frame log. It is sent again at each start, in case a crash came between the two.
+fn revoke_in_ledger(agents: impl IntoIterator<Item = u32>, to_shield: &mut Vec<u8>) {
+    agents.into_iter().for_each(|agent| put(to_shield, &Revoked { agent: agent.into() }, &[]));
 }
 
 impl<'a, W> Machine<'a, W> {
@@ -99,7 +104,8 @@ impl<'a, W> Machine<'a, W> {
             } else if let (Some(core), Some(looked_up)) = (&mut self.core, item.get()) {
                 core.looked_up(looked_up, out)?;
             } else if let (Some(core), Some(Ruled { nonce, .. })) = (&mut self.core, item.get()) {
-                core.desk.logged(&nonce);
+                let revoked = core.desk.logged(&nonce).filter(|_| self.life != Life::Closing);
+                revoke_in_ledger(revoked, out.shield);
             } else if let Some(Restraint { agent, is_paused, is_revoked, .. }) = item.get() {
                 let gauge = self.gauges.entry(agent).or_default();
                 (gauge.is_paused, gauge.is_revoked) = (is_paused != 0, is_revoked != 0);
@@ -109,6 +115,8 @@ impl<'a, W> Machine<'a, W> {
             } else if self.life == Life::Starting {
                 item.pass_on(out.shield);
                 if let Some((stamper, desk)) = self.greeted.take_if(|_| item.get::<Begin>().is_some()) {
+                    let revoked = self.gauges.iter().filter(|(_, gauge)| gauge.is_revoked);
+                    revoke_in_ledger(revoked.map(|(agent, _)| *agent), out.shield);
                     let core = Core::new(stamper, std::mem::take(&mut self.gauges), desk);
                     (self.life, self.core) = (Life::Serving, Some(core));
                 }
@@ -125,7 +133,10 @@ impl<'a, W> Machine<'a, W> {
                 _ => return Err(Fault::protocol("a Verdict or a Close out of turn")),
             }
         }
-        self.core.iter_mut().for_each(|core| core.enforce_rulings(out));
+        if let Some(core) = &mut self.core {
+            core.enforce_rulings(out);
+            core.resume(out);
+        }
         if self.life == Life::Draining {
             self.close(out);
         }

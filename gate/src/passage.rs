@@ -94,9 +94,10 @@ pub(crate) async fn pass(
     };
     connection.enter(Step::Held);
     let place = gate.quotas.for_stream(agent.number).await;
-    let Some((body, permits)) = routes::receive(connection, caller, body).await? else {
+    let Some((body, mut permits)) = routes::receive(connection, caller, body).await? else {
         return routes::refuse_in_turn(connection, caller, routes::oversized(), turn).await.map(|_| refusal());
     };
+    permits.stream = place;
     let (law, size, (line, cut)) = (gate.law, body.len(), oneshot::channel());
     let parse = move || match action(domain, &path, &head, &body) {
         request if request.len() > REQUEST_BYTES_MAX => {
@@ -112,7 +113,7 @@ pub(crate) async fn pass(
         return if reply == IMPOSSIBLE.as_bytes() { Ok(refusal()) } else { Err(Unanswered::Silence) };
     };
     // The stream holds a place of its own, and must not keep the agent's other actions waiting.
-    connection.reply_permits.take();
+    let place = connection.reply_permits.take().stream;
     let status = result.status.and_then(|status| StatusCode::from_u16(status).ok());
     let mut response = match result.stream.zip(status) {
         Some((name, status)) => {

@@ -15,7 +15,7 @@ const AGENT_BODY_BYTES_MAX: usize = 2 * REQUEST_BYTES_MAX;
 const BODY_BYTES_MAX: usize = 16 * REQUEST_BYTES_MAX;
 /// One agent's HTTP requests whose effects are running, or whose results it has yet to read.
 const AGENT_EFFECTS_MAX: usize = 16;
-/// Larger bodies that wait for a breaker, a brake or an operator have this room of their own, and each agent its share again.
+/// Larger bodies and results that wait for a breaker, a brake or an operator have this room of their own, and each agent its share again.
 const PARKED_BYTES_MAX: usize = BODY_BYTES_MAX / 2;
 /// One agent's questions to the operators.
 const AGENT_QUESTIONS_MAX: usize = 16;
@@ -38,7 +38,9 @@ pub(crate) enum Work {
 #[derive(Default)]
 pub(crate) struct Permits {
     room: [Option<SemaphorePermit<'static>>; 2],
-    is_parked: bool,
+    body_bytes: usize,
+    /// A place for the stream that it would open.
+    pub stream: Option<SemaphorePermit<'static>>,
     effect: Option<SemaphorePermit<'static>>,
     records: [Option<SemaphorePermit<'static>>; 2],
 }
@@ -46,12 +48,13 @@ pub(crate) struct Permits {
 impl Permits {
     /// Gives back the room that a body of unknown length has not needed.
     pub(crate) fn keep_room(&mut self, bytes: usize) {
+        self.body_bytes = bytes;
         self.room.iter_mut().for_each(|part| *part = part.as_mut().and_then(|part| part.split(bytes)));
     }
 
     /// What stays held until the agent has read its reply. None of it is shared with other agents.
     pub(crate) fn for_reply(self) -> Self {
-        Self { effect: self.effect, ..Self::default() }
+        Self { effect: self.effect, stream: self.stream, ..Self::default() }
     }
 }
 
@@ -128,12 +131,15 @@ impl Quotas {
         }
     }
 
-    /// Gives back all that other requests could need. A large body first waits for room among those that wait.
-    pub(crate) async fn park(&'static self, agent: u32, permits: &mut Permits) {
-        (permits.effect, permits.records) = Default::default();
-        if let (Some(bytes), false) = (permits.room[0].as_ref().map(SemaphorePermit::num_permits), permits.is_parked) {
-            permits.room = [take(&self.share(agent).parked_bytes, bytes).await, take(&self.parked_bytes, bytes).await];
-            permits.is_parked = true;
+    /// Gives back all that other requests could need, and takes room among those that wait for the body and for
+    /// `result_bytes`. False if there is none.
+    pub(crate) fn park(&'static self, agent: u32, result_bytes: usize, permits: &mut Permits) -> bool {
+        *permits = Permits { body_bytes: permits.body_bytes, ..Permits::default() };
+        let bytes = permits.body_bytes + result_bytes;
+        let take = |room: &'static Semaphore| room.try_acquire_many(bytes as u32).ok();
+        bytes <= SMALL_BODY_BYTES || {
+            permits.room = [&self.share(agent).parked_bytes, &self.parked_bytes].map(take);
+            permits.room.iter().all(Option::is_some)
         }
     }
 

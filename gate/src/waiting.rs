@@ -20,13 +20,17 @@ use tokio::sync::SemaphorePermit;
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 use uuid::Uuid;
 
+/// How long an unanswered question counts against its agent. A request that waits for its slot outlasts that.
+const SLOT_TIME_MIN: Duration = Duration::from_secs(HOLD_TIME_MAX.as_secs() - 5);
+const NO_ROOM: &str = "has more waiting at the gate than there is room for, so a request has ended in silence";
+
 /// The body of the reply. Silence if any one request is held for [`HOLD_TIME_MAX`], other than by a question.
 pub(crate) async fn submit(
     connection: &Connection,
     mut submission: Submission,
     mut permits: Permits,
 ) -> Result<Vec<u8>, Unanswered> {
-    let (gate, agent, mut patience) = (connection.gate, submission.agent, Patience::default());
+    let (gate, agent, mut patience, mut slot) = (connection.gate, submission.agent, Patience::default(), None);
     loop {
         let circuits = submission.circuits();
         let work = match submission.has_work() {
@@ -34,16 +38,18 @@ pub(crate) async fn submit(
             true if circuits.is_empty() => Work::Local,
             true => Work::Outward,
         };
+        if submission.leash.is_some() && permits.stream.is_none() {
+            permits.stream = gate.quotas.for_stream(agent).await;
+        }
         gate.quotas.for_requests(agent, submission.requests.len(), work, &mut permits).await;
         gate.room.wait_for(|| gate.pipeline.disk_bytes() + submission.disk_bytes).await;
         if !gate.pipeline.pass_breakers(&circuits) {
-            patience.step_aside(connection, agent, &mut permits).await?;
+            step_aside(gate, &submission, &mut permits)?;
             patience.bear(gate.pipeline.await_breakers(&circuits)).await?;
-            connection.enter(Step::Held);
             continue;
         }
         connection.enter(Step::InFlight);
-        let rulings = gate.pipeline.ruled.notified();
+        let ruling = gate.pipeline.ruled.notified();
         let (handed, returned) = gate.pipeline.submit(submission, permits).await.ok_or(Unanswered::Silence)?;
         let Stalled { submission: stalled, place, stall } = match handed {
             Handed::Reply(reply) => {
@@ -56,21 +62,40 @@ pub(crate) async fn submit(
         if std::mem::replace(&mut patience.place, place) != place {
             patience.deadline = None;
         }
-        patience.step_aside(connection, agent, &mut permits).await?;
-        match stall {
-            Stall::Brake(Hold { until_us, notice }) => {
-                notice.iter().for_each(|notice| gate.notices.give(gate.law.agent_name(agent), notice));
-                let pause = Duration::from_micros(until_us.saturating_sub(now_us()));
-                let _ = patience.bear(timeout(pause.min(2 * HOLD_TIME_MAX), rulings)).await?;
+        step_aside(gate, &submission, &mut permits)?;
+        let tell = |notice| {
+            let cost = submission.requests.get(place).map(|request| request.magnitude);
+            gate.notices.give(gate.law.agent_name(agent), notice, cost);
+        };
+        connection.enter(if matches!(stall, Stall::Brake(Hold::Time { .. })) { Step::Held } else { Step::Waiting });
+        match (stall, slot.take()) {
+            (Stall::Brake(Hold::Verdict), _) => {}
+            (Stall::Brake(Hold::Time { until_us, notice }), _) => {
+                notice.into_iter().for_each(tell);
+                let _ =
+                    patience.bear(timeout(Duration::from_micros(until_us.saturating_sub(now_us())), ruling)).await?;
             }
-            Stall::Operator => {
-                let slot = patience.bear(gate.quotas.for_question(agent)).await?;
+            (Stall::Brake(Hold::Ruling { notice }), _) => {
+                tell(notice);
+                patience.bear(ruling).await?;
+            }
+            // Much may change before there is a slot, so with one it is admitted afresh.
+            (Stall::Operator, None) => slot = patience.bear(gate.quotas.for_question(agent)).await?,
+            (Stall::Operator, Some(slot)) => {
                 ask(gate, &mut submission, place, slot).await.ok_or(Unanswered::Silence)?;
                 patience.deadline = None;
             }
         }
         connection.enter(Step::Held);
     }
+}
+
+fn step_aside(gate: &'static Gate, submission: &Submission, permits: &mut Permits) -> Result<(), Unanswered> {
+    if gate.quotas.park(submission.agent, submission.results.len(), permits) {
+        return Ok(());
+    }
+    gate.notices.give(gate.law.agent_name(submission.agent), NO_ROOM, None);
+    Err(Unanswered::Silence)
 }
 
 /// How long the request at `place` may still be held.
@@ -85,16 +110,6 @@ impl Patience {
         let deadline = *self.deadline.get_or_insert_with(|| Instant::now() + HOLD_TIME_MAX);
         timeout_at(deadline, wait).await.ok().filter(|_| Instant::now() < deadline).ok_or(Unanswered::Silence)
     }
-
-    async fn step_aside(
-        &mut self,
-        connection: &Connection,
-        agent: u32,
-        permits: &mut Permits,
-    ) -> Result<(), Unanswered> {
-        connection.enter(Step::Waiting);
-        self.bear(connection.gate.quotas.park(agent, permits)).await
-    }
 }
 
 /// Puts the request at `place` to the operators, and marks it with their answer. `None` if the gate is stopping.
@@ -102,12 +117,12 @@ async fn ask(
     gate: &'static Gate,
     submission: &mut Submission,
     place: usize,
-    slot: Option<SemaphorePermit<'static>>,
+    slot: SemaphorePermit<'static>,
 ) -> Option<()> {
     let (turn, request) = (submission.turn.clone(), submission.requests.get_mut(place)?);
     let claim = request.claim(submission.agent);
     let (id, mut answer) = gate.pipeline.with_desk(|desk, out| desk.ask(claim, turn, request.bytes.clone(), out))?;
-    let _open = Open { gate, id, slot, asked: Instant::now() };
+    let mut open = Open { gate, id, cause: Cause::Withdrawn, slot: Some(slot), asked: Instant::now() };
     gate.pipeline.asked.notify_waiters();
     let (agent, domain) = (gate.law.agent_name(claim.agent), gate.law.domain_name(claim.domain_id).unwrap_or_default());
     tracing::info!("{agent} waits for an approval in {domain}: pawl approve {}", Uuid::from_bytes(id));
@@ -120,7 +135,7 @@ async fn ask(
         // A revocation or a stop has ended it, and its admission will find which.
         Ok(Err(_)) => {}
         Err(_) => {
-            gate.pipeline.with_desk(|desk, out| desk.lapse(id, Cause::TimedOut, out.actuator))?;
+            open.cause = Cause::TimedOut;
             // With nobody there, a batch does not wait as long again for each of its other questions.
             let unasked = submission.requests.iter_mut().skip(place);
             let unasked = unasked.filter(|request| request.consent != Consent::Needless);
@@ -130,19 +145,20 @@ async fn ask(
     Some(())
 }
 
-/// Withdraws its question if the agent hangs up.
+/// A question that has been asked. Dropping it ends it, unless something else has.
 struct Open {
     gate: &'static Gate,
     id: Nonce,
+    cause: Cause,
     slot: Option<SemaphorePermit<'static>>,
     asked: Instant,
 }
 
 impl Drop for Open {
     fn drop(&mut self) {
-        if self.gate.pipeline.with_desk(|desk, out| desk.lapse(self.id, Cause::Withdrawn, out.actuator)) == Some(true) {
-            // A question costs nothing, so hanging up must not be a way to fill the log or the operators' chat.
-            let (slot, free) = (self.slot.take(), self.asked + HOLD_TIME_MAX);
+        if self.gate.pipeline.with_desk(|desk, out| desk.lapse(self.id, self.cause, out.actuator)) == Some(true) {
+            // A question costs nothing, so those that nobody answers must not fill the log or the operators' chat.
+            let (slot, free) = (self.slot.take(), self.asked + SLOT_TIME_MIN);
             tokio::spawn(async move { (sleep_until(free).await, drop(slot)) });
         }
     }

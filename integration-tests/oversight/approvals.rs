@@ -89,17 +89,45 @@ fn held_requests_delay_no_other() {
     held.extend([15 << 20; 2].into_iter().chain([1; 13]).map(|bytes| deployment.asking(&write("guarded", bytes))));
     eventually("16 questions are logged", || logged(&deployment, "question", "cost").as_array().unwrap().len() == 16);
     held.push(deployment.asking(&write("guarded", 1)));
+    assert_eq!(deployment.asking(&write("guarded", 15 << 20)).receive(), None, "there is no room for a third to wait");
     assert!(deployment.client().may(&write("files", 3 << 20)));
     assert_eq!(deployment.client().verdicts(&[pay(1), pay(1)]), [true; 2]);
     assert_eq!((deployment.debits(), logged(&deployment, "question", "cost").as_array().unwrap().len()), (3, 16));
 }
 
 #[test]
+fn the_results_of_a_batch_that_waits_count_against_its_agent() {
+    let deployment = Deployment::new(&law(""));
+    deployment.write("ws/big", "x".repeat(7 << 20));
+    let (mut up, read) = (deployment.up(), files("read", json!({ "path": "big", "length": 7 << 20 })));
+    let ask = |count| {
+        let agent = deployment.asking(&json!([read, pay(101)]));
+        waiting(&deployment, count);
+        agent
+    };
+    let _held = [1, 2, 3, 4].map(ask);
+    assert_eq!(ask(4).receive(), None);
+    up.wait_for("has more waiting at the gate than there is room for");
+}
+
+#[test]
+fn a_revoked_agent_opens_no_more_questions() {
+    let deployment = Deployment::new(&law(""));
+    let _up = deployment.up();
+    let mut agents: Vec<_> = (0..18).map(|_| deployment.asking(&pay(101))).collect();
+    waiting(&deployment, 16);
+    deployment.succeeds(&["revoke", "me"]);
+    assert!(agents.iter_mut().all(|agent| !is_authorized(&agent.receive().unwrap())));
+    assert_eq!(logged(&deployment, "question", "cost"), json!(vec![101; 16]));
+}
+
+#[test]
 fn a_hang_up_a_revocation_or_a_stop_ends_a_question_with_no_debit() {
     let deployment = Deployment::new(&law(""));
     let up = deployment.up();
-    let agent = deployment.asking(&pay(101));
+    let mut agent = deployment.asking(&pay(101));
     waiting(&deployment, 1);
+    agent.send_bytes(b"\r\n");
     drop(agent);
     waiting(&deployment, 0);
     let mut agent = deployment.asking(&pay(102));

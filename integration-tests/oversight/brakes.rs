@@ -63,7 +63,9 @@ fn a_loop_is_slowed_even_in_a_batch_and_varied_work_is_not() {
     let deployment = Deployment::new(&law("loop_brake = { delay = 30 }"));
     let mut up = deployment.up();
     let varied: Vec<_> = (0..200).map(|number| files("stat", json!({ "path": number.to_string() }))).collect();
-    assert_eq!(deployment.client().verdicts(&varied), [true; 200]);
+    let mut agent = deployment.asking(&varied.into());
+    agent.stream.get_ref().shutdown(std::net::Shutdown::Write).unwrap();
+    assert!(agent.receive().unwrap().as_array().unwrap().iter().all(is_authorized));
     // With 61 repeats, the last 64 hold four distinct requests.
     let mut agent = deployment.asking(&vec![pay(1); 100].into());
     up.wait_for("me is repeating itself");

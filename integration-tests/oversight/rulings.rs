@@ -2,11 +2,12 @@
 
 use super::*;
 use crate::subverted::wire::Wire;
+use nix::sys::signal::Signal;
 use pawl_abi::disk::LogEntry;
 use pawl_abi::oversight::{Ruled, Ruling, Session, Terms};
 use pawl_abi::wire::GATE_TO_OPERATOR;
 use pawl_abi::{Act, Rejection};
-use pawl_stage::Socket;
+use pawl_stage::{Socket, Stage};
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
@@ -86,6 +87,21 @@ fn a_revocation_outlasts_restarts_laws_and_the_loss_of_either_journal() {
         up.stop();
         deployment.succeeds(&["verify"]);
     }
+}
+
+#[test]
+fn a_revocation_that_a_crash_kept_from_the_ledger_reaches_it_at_the_next_start() {
+    let deployment = Deployment::new(&law(""));
+    let mut up = deployment.up();
+    up.signal(Stage::Shield, Signal::SIGSTOP);
+    deployment.succeeds(&["revoke", "me"]);
+    up.signal(Stage::Shield, Signal::SIGKILL);
+    up.wait_for("pawl: ready");
+    up.stop();
+    fs::remove_dir_all(deployment.home.frames()).unwrap();
+    deployment.succeeds(&["repair"]);
+    let _up = deployment.up();
+    assert!(!deployment.client().may(&pay(1)));
 }
 
 #[test]

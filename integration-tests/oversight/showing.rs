@@ -24,6 +24,20 @@ fn an_edit_is_a_diff_and_no_text_of_the_agents_acts_on_the_terminal() {
 }
 
 #[test]
+fn a_long_line_cannot_wrap_into_a_heading_and_the_last_lines_say_what_it_does() {
+    let deployment = guarded_files();
+    let content = format!("{}What it does:{}", "漢".repeat(38), " ".repeat(500));
+    let (_up, _agent) =
+        (deployment.up(), deployment.asking(&files("write", json!({ "path": "a.sh", "content": content }))));
+    let shown = answer(&deployment, "--yes");
+    assert!(
+        shown.contains("漢\n  : What it does:") && shown.contains("\nDoes      write a.sh (627 bytes)\n"),
+        "{shown}"
+    );
+    assert!(shown.lines().filter(|line| line.starts_with("  ")).all(|line| line.chars().count() <= 80));
+}
+
+#[test]
 fn a_watch_at_a_terminal_asks_of_each_and_takes_nothing_typed_ahead() {
     let deployment = guarded_files();
     let (_up, mut terminal) = (deployment.up(), Terminal::new(&deployment));

@@ -3,7 +3,7 @@
 use super::gate::Gate;
 use super::*;
 use pawl_abi::Act;
-use pawl_abi::oversight::{Ask, NO_QUESTION, Ruled, Ruling, Terms};
+use pawl_abi::oversight::{Ask, Lapse, NO_QUESTION, Ruled, Ruling, Terms};
 
 const NO_APPROVAL: &str = "needs an approval, and has none";
 
@@ -20,7 +20,7 @@ impl Gate {
     /// Asks about `request`, and gives the terms on which an operator would approve it.
     fn ask(&mut self, deployment: &Deployment, request: &Value) -> Terms {
         let terms = deployment.terms(self.start, Act::Approve);
-        let ask = Ask::new(&self.start, claim(deployment, request), 1, b"");
+        let ask = Ask::new(&terms.law, &self.start, claim(deployment, request), 1, b"");
         self.actuator.send_with_tail(&ask, request.to_string().as_bytes());
         Terms { nonce: ask.id, request: ask.claim.digest, ..terms }
     }
@@ -125,10 +125,19 @@ fn cannot_use_an_approval_after_its_expiry() {
 fn cannot_log_a_question_that_hides_its_request() {
     let deployment = guarded();
     let (stages, mut gate) = Gate::start(&deployment);
+    let law = *deployment.home.load_law().unwrap().digest();
     let [harmless, harmful] = [files("stat", json!({ "path": "marks" })), mark()];
     let [shown, meant] =
-        [&harmless, &harmful].map(|request| Ask::new(&gate.start, claim(&deployment, request), 1, b""));
+        [&harmless, &harmful].map(|request| Ask::new(&law, &gate.start, claim(&deployment, request), 1, b""));
     gate.actuator.send_with_tail(&Ask { id: meant.id, ..shown }, harmless.to_string().as_bytes());
+    assert_protocol_broken(stages, Stage::Actuator);
+}
+
+#[test]
+fn cannot_log_the_lapse_of_no_question() {
+    let deployment = guarded();
+    let (stages, mut gate) = Gate::start(&deployment);
+    gate.actuator.send(&Lapse { id: [1; 16], agent: 0, cause: 1 });
     assert_protocol_broken(stages, Stage::Actuator);
 }
 

@@ -159,7 +159,7 @@ impl Retries {
     /// Answers with the outcome of each action that the key already has a frame for, unless the key is another request's.
     pub fn look_up(
         &mut self,
-        Lookup { first_ticket, requests, key, .. }: Lookup,
+        Lookup { first_ticket, requests, answered, key, .. }: Lookup,
         reopened: u32,
         now_us: u64,
         to_gate: &mut Vec<u8>,
@@ -169,7 +169,7 @@ impl Retries {
         );
         found.extend(self.recent.range((key.key, 0)..=(key.key, u32::MAX)).map(|(_, retry)| (retry.position, *retry)));
         let is_reused = found.values().any(|retry| retry.key != key || retry.position >= requests);
-        for retry in found.values().filter(|_| !is_reused) {
+        for retry in found.values().filter(|retry| !is_reused && u64::from(retry.position) >= answered) {
             let outcome =
                 Outcome { ticket: first_ticket.wrapping_add(retry.position.into()), effect_id: retry.effect_id };
             put(to_gate, &outcome, &[&self.result(retry, reopened, now_us)]);

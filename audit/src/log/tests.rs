@@ -61,7 +61,7 @@ fn every_type_can_be_chosen_and_only_frames_have_a_magnitude() {
     let mut forge = Forge::new(LAW);
     forge.act(PAY, 1).record(Mismatch { frame: [0; 32], engagement: 2, claim: claim(WEB, 1) });
     forge.record(SetAside { bytes: 1, digest: [0; 32] }).forfeit(claim(WEB, 1));
-    let (ask, cause) = (Ask::new(&[0; 32], claim(PAY, 1), 0, b""), Cause::Stopped.code());
+    let (ask, cause) = (Ask::new(&[0; 32], &[0; 32], claim(PAY, 1), 0, b""), Cause::Stopped.code());
     forge.record(Question { ask }).record(Lapse { id: ask.id, agent: 0, cause });
     forge.record(sign(terms(forge.law(), [0; 32], Act::CheckIn, 0)));
     forge.record(Gap { engagement: 0, batches: 0, hash: [0; 32] }).record(LedgerRebuilt {}).stop();

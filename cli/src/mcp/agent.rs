@@ -13,8 +13,8 @@ use std::time::Duration;
 use tokio::sync::{Semaphore, watch};
 use tokio::time::{sleep, timeout};
 
-/// As many as the gate runs for one agent. The others wait here, where a cancellation can still stop them.
-const CALLS_SENT_MAX: usize = 16;
+/// As many as the gate runs and puts to operators for one agent. The others wait here, where a cancellation stops them.
+const CALLS_SENT_MAX: usize = 48;
 /// The requests of all unanswered calls together, and the least that one counts for.
 const PENDING_BYTES_MAX: usize = 256 << 20;
 const CALL_BYTES_MIN: usize = 256 << 10;

@@ -9,7 +9,7 @@ use pawl_abi::oversight::Terms;
 use pawl_audit::text::write_json_line;
 use pawl_law::Law;
 use pawl_stage::{Home, now_us};
-use rustix::termios::{QueueSelector, tcflush};
+use rustix::termios::{QueueSelector, tcflush, tcgetwinsize};
 use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
@@ -128,8 +128,10 @@ impl Approver<'_> {
     }
 
     fn show(&self, question: &Question, law: &Law) -> io::Result<()> {
+        let columns =
+            tcgetwinsize(io::stdout()).ok().filter(|size| size.ws_col > 0).map_or(80, |size| size.ws_col.into());
         let mut out = io::BufWriter::new(io::stdout().lock());
-        if self.json { write_json_line(&mut out, &question.json(law)) } else { question.show(law, &mut out) }?;
+        if self.json { write_json_line(&mut out, &question.json(law)) } else { question.show(law, columns, &mut out) }?;
         out.flush()
     }
 

@@ -132,7 +132,7 @@ impl Session {
 fn read(law: &Law, start: &[u8; 32], ask: Ask, tail: &[u8]) -> Option<Question> {
     let (turn, request) = str::from_utf8(tail).ok()?.split_at_checked(ask.turn_bytes as usize)?;
     let (claim, action) = (ask.claim, law.interpret(law.agent(ask.claim.agent)?, request.as_bytes()).ok()?);
-    let is_true = ask == Ask::new(start, claim, ask.expires_us, turn.as_bytes())
+    let is_true = ask == Ask::new(law.digest(), start, claim, ask.expires_us, turn.as_bytes())
         && (claim.digest, claim.domain_id, claim.magnitude)
             == (digest(request.as_bytes()), action.domain_id, action.magnitude);
     is_true.then(|| Question { ask, turn: turn.into(), request: request.into(), action })
@@ -154,10 +154,11 @@ mod tests {
             agent: 0,
             denial: 0,
         };
-        let ask = |claim| Ask::new(&[1; 32], claim, 5, b"");
+        let ask = |claim| Ask::new(law.digest(), &[1; 32], claim, 5, b"");
         let is_read = |ask| read(&law, &[1; 32], ask, small.as_bytes()).is_some();
         assert!(is_read(ask(claim(&small, 1))));
         assert!(!is_read(ask(claim(&large, 1))) && !is_read(ask(claim(&small, 9))));
+        assert!(!is_read(Ask::new(&[0; 32], &[1; 32], claim(&small, 1), 5, b"")), "under another law");
         assert!(!is_read(Ask { id: ask(claim(&large, 9)).id, ..ask(claim(&small, 1)) }));
     }
 }

@@ -50,10 +50,15 @@ impl Question {
     }
 
     /// The bytes, then what they mean, and last the facts, so that no long text can push those out of sight.
-    pub fn show(&self, law: &Law, out: &mut impl Write) -> io::Result<()> {
+    pub fn show(&self, law: &Law, columns: usize, out: &mut impl Write) -> io::Result<()> {
         let mut block = |heading: &str, text: &str| {
             writeln!(out, "{heading}:")?;
-            text.split_terminator('\n').try_for_each(|line| writeln!(out, "  | {}", Escaped(line)))
+            for line in text.split_terminator('\n') {
+                let margins = ["  | "].into_iter().chain(std::iter::repeat("  : "));
+                let rows = rows(line, columns.saturating_sub("  | ".len()));
+                margins.zip(rows).try_for_each(|(margin, row)| writeln!(out, "{margin}{row}"))?;
+            }
+            io::Result::Ok(())
         };
         block("The request, as it will be signed", &self.request)?;
         if !self.turn.is_empty() {
@@ -67,8 +72,27 @@ impl Question {
         writeln!(out, "Question  {}, open until {:.0}", self.id(), Time(self.ask.expires_us))?;
         writeln!(out, "Agent     {agent}, term {term}, under law {}", law.serial)?;
         writeln!(out, "Domain    {domain}, at a cost of {}", claim.magnitude)?;
+        let summary = rows(&self.action.effect.summary(), columns.saturating_sub("Does      ...".len()));
+        let (first, more) = (summary.first().map_or("", String::as_str), if summary.len() > 1 { "..." } else { "" });
+        writeln!(out, "Does      {first}{more}")?;
         writeln!(out, "Request   {} bytes, BLAKE3 {}", self.request.len(), hex::encode(claim.digest))
     }
+}
+
+/// `line` escaped, in rows that a terminal need not wrap. Any letter beyond ASCII is taken to be a wide one.
+fn rows(line: &str, columns: usize) -> Vec<String> {
+    let (mut rows, mut row, mut used) = (Vec::new(), String::new(), 0);
+    for letter in Escaped(line).to_string().chars() {
+        let width = if letter.is_ascii() { 1 } else { 2 };
+        if used + width > columns && used > 0 {
+            rows.push(std::mem::take(&mut row));
+            used = 0;
+        }
+        row.push(letter);
+        used += width;
+    }
+    rows.push(row);
+    rows
 }
 
 /// What a summary leaves out, decoded.

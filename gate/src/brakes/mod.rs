@@ -22,6 +22,8 @@ pub(crate) struct Situation {
     pub signal: Signal,
     /// Its requests that await a verdict.
     pub actions_in_flight: u64,
+    /// Their prices.
+    pub units_in_flight: u64,
     /// Its frames since the start or the last check-in.
     pub frames: u64,
     pub last_frame_us: u64,
@@ -35,12 +37,19 @@ pub(crate) struct Situation {
     pub now_us: u64,
 }
 
-/// A request must wait. It is looked at again at `until_us`, or when an operator has ruled.
+/// What a request must wait for, before it is looked at again. A notice tells the operator of its agent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Hold {
-    pub until_us: u64,
-    /// What the operator should be told of the agent.
-    pub notice: Option<&'static str>,
+pub(crate) enum Hold {
+    /// A verdict: whether it may go depends on what is in flight.
+    Verdict,
+    /// This time, or a ruling.
+    Time {
+        until_us: u64,
+        notice: Option<&'static str>,
+    },
+    Ruling {
+        notice: &'static str,
+    },
 }
 
 /// The hold of the first brake that has one.
@@ -58,6 +67,7 @@ const CALM: Situation = Situation {
     },
     signal: Signal { observed_cadence: 0, quantified_flow: 0, quantified_entropy: 64, r_local: 1.0 },
     actions_in_flight: 0,
+    units_in_flight: 0,
     frames: 64,
     last_frame_us: 99 * SECOND_US,
     is_paused: false,

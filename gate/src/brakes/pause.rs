@@ -3,7 +3,7 @@
 use super::{Hold, Situation};
 
 pub(super) fn check(situation: &Situation) -> Option<Hold> {
-    situation.is_paused.then_some(Hold { until_us: u64::MAX, notice: Some("is paused; `pawl resume` lets it go on") })
+    situation.is_paused.then_some(Hold::Ruling { notice: "is paused; `pawl resume` lets it go on" })
 }
 
 #[test]

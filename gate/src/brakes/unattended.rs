@@ -1,6 +1,6 @@
 //! `unattended`: no more units than that between two check-ins.
 
-use super::{Hold, SECOND_US, Situation};
+use super::{Hold, Situation};
 
 const NOTICE: &str = "has reached its `unattended` limit; `pawl check-in` lets it go on";
 
@@ -9,11 +9,10 @@ pub(super) fn check(situation: &Situation) -> Option<Hold> {
     // A batch that could go whole does, so that its hold never ends with a part of it debited.
     let needed = if situation.batch_magnitude <= limit { situation.batch_magnitude } else { situation.magnitude };
     // One that is larger than the limit would wait for ever, so it has a check-in to itself.
-    let is_attended = situation.has_met_check_in && flow == 0;
+    let fits = |flow| flow + needed <= limit || (situation.has_met_check_in && flow == 0);
     // What is in flight may yet be refused, and then counts no longer.
-    let until_us = if situation.actions_in_flight > 0 { situation.now_us + SECOND_US / 100 } else { u64::MAX };
-    (flow + needed > limit && !is_attended)
-        .then_some(Hold { until_us, notice: (situation.actions_in_flight == 0).then_some(NOTICE) })
+    let may_yet_fit = fits(flow.saturating_sub(situation.units_in_flight));
+    (!fits(flow)).then_some(if may_yet_fit { Hold::Verdict } else { Hold::Ruling { notice: NOTICE } })
 }
 
 #[test]
@@ -33,4 +32,6 @@ fn what_would_pass_the_limit_waits_for_a_check_in() {
         let hold = super::check(&Situation { signal, magnitude, batch_magnitude, has_met_check_in, ..CALM });
         assert_eq!(hold.is_some(), is_held, "{quantified_flow} + {magnitude} of {batch_magnitude}");
     }
+    let signal = Signal { quantified_flow: 10, ..CALM.signal };
+    assert_eq!(super::check(&Situation { signal, units_in_flight: 1, ..CALM }), Some(Hold::Verdict));
 }

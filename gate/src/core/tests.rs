@@ -140,7 +140,7 @@ fn a_stored_result_is_withheld_only_from_a_request_that_the_law_no_longer_allows
 
 #[test]
 fn a_revocation_stops_admission_at_once_and_is_logged_after_the_last_frame() {
-    use pawl_abi::oversight::{Revoked, Ruling};
+    use pawl_abi::oversight::Ruling;
     let mut bench = Bench::new();
     let ruling = pawl_law::testing::sign(pawl_law::testing::terms(&LAW, [0; 32], pawl_abi::Act::Revoke, 0));
     bench.submit(format!("[{GOOD}]"), None);
@@ -152,7 +152,7 @@ fn a_revocation_stops_admission_at_once_and_is_logged_after_the_last_frame() {
     bench.verdict(0, 1, CALM).unwrap();
     bench.with(Core::enforce_rulings);
     assert!(items(&bench.actuator).map(|item| item.kind).eq([Parcel::SHAPE.kind, Ruling::SHAPE.kind]));
-    assert_eq!(sent::<Revoked>(&mut bench.shield), [Revoked { agent: 0 }]);
+    assert_eq!(bench.core.desk.logged(&ruling.terms.nonce), Some(0));
 }
 
 #[test]

@@ -113,8 +113,13 @@ fn no_place_within_an_agents_power(law: &Sealed, ways: &[Way<'_>], host: &dyn Ho
         ))
     });
     // It runs outside any jail, so a script or a file of settings among its arguments counts as well.
-    let named = law.approval.notify.iter().filter_map(|word| word.find('/').and_then(|at| word.get(at..)));
-    let named = named.filter_map(|path| host.resolve(Path::new(path)).ok()).flat_map(|root| [root.written, root.path]);
+    // It runs in `/`.
+    let paths = |word: &String| {
+        let starts = word.match_indices(['=', '@', ' ', ':']).map(|(at, _)| at + 1).chain([0]).chain(word.find('/'));
+        Vec::from_iter(starts.filter_map(|at| word.get(at..)?.split(' ').next()).map(|path| Path::new("/").join(path)))
+    };
+    let named = law.approval.notify.iter().flat_map(paths);
+    let named = named.filter_map(|path| host.resolve(&path).ok()).flat_map(|root| [root.written, root.path]);
     let named: Vec<_> = named.collect();
     let notifier = named.iter().filter_map(|path| {
         let writer = path.ancestors().find_map(|folder| writable.get(folder))?;

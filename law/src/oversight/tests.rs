@@ -66,9 +66,13 @@ fn a_mistake_gets_its_line_and_its_fix() {
 
 #[test]
 fn the_notifier_is_out_of_every_agents_reach() {
-    for (word, is_reached) in
-        [("/srv/a/tell.py", true), ("--config=/link/a/c", true), ("https://chat.test/srv/a", false)]
-    {
+    for (word, is_reached) in [
+        ("/srv/a/tell.py", true),
+        ("srv/a/tell.py", true),
+        ("cat /etc/x /srv/a/y z", true),
+        ("--config=/link/a/c", true),
+        ("https://chat.test/srv/a", false),
+    ] {
         let source = format!(
             "approval.notify = ['/bin/python3', '{word}']\ndomain.f = {{ kind = 'files', write = true }}\n\
              agent.a = {{ capacity = 1, workspace = '/srv/a', domains = ['f'] }}"
