@@ -8,6 +8,7 @@ mod call;
 mod commands;
 mod confinement;
 mod connect;
+mod dashboard;
 mod disk_faults;
 mod doctor;
 mod files;

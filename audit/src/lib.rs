@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod dashboard;
 mod error;
 pub mod hypothesis;
 pub mod index;

@@ -113,6 +113,14 @@ impl JournalReader {
         Ok(Self { folder: folder.to_owned(), format, segment, reader, before: None, last_listed })
     }
 
+    /// Starts at the segment with this number.
+    pub fn starting_at(folder: &Path, format: &'static Format, number: u64) -> Result<Self, Error> {
+        let last_listed = segments(folder, format)?.last().map_or(0, |last| last.number);
+        let segment = Segment::numbered(folder, format, number);
+        let reader = open(&segment, format, None)?;
+        Ok(Self { folder: folder.to_owned(), format, segment, reader, before: None, last_listed })
+    }
+
     /// Starts after the batch of `segment` that has this hash, if an unbroken chain leads to it.
     pub fn after(
         folder: &Path,

@@ -99,12 +99,12 @@ impl Replay for LastSegment {
 /// What has been spent and ruled, as far as this user can read.
 pub struct Accounts {
     /// Under `logged`.
-    history: History,
+    pub(crate) history: History,
     logged: Law,
     sealed: Option<Law>,
     is_running: bool,
-    is_exact: bool,
-    notes: Vec<String>,
+    pub(crate) is_exact: bool,
+    pub(crate) notes: Vec<String>,
 }
 
 impl Accounts {
@@ -173,7 +173,11 @@ pub fn status(home: &Home, agent: Option<&str>) -> Result<Status, Error> {
     let (law, (tally, restraints)) = (found.law(), found.under(found.law())?);
     let only = agent.map(|name| agent_number(law, name)).transpose()?;
     let accounts = (0..).zip(&law.accounts).filter(|(number, _)| only.is_none_or(|only| only == *number));
-    let agents = accounts.map(|(number, account)| agent_status(law, number, account, &tally, &restraints)).collect();
+    let with_grants = |(number, account)| AgentStatus {
+        domains: grants(law, number, &tally),
+        ..agent_status(law, number, account, &tally, &restraints)
+    };
+    let agents = accounts.map(with_grants).collect();
     Ok(Status { running: found.is_running, law_serial: law.serial, exact: found.is_exact, agents, notes: found.notes })
 }
 
@@ -181,12 +185,18 @@ fn is_text_of(source: &[u8], law: &Law) -> bool {
     String::from_utf8_lossy(source).trim_start_matches('\u{feff}') == law.source.trim_start_matches('\u{feff}')
 }
 
-fn agent_status(law: &Law, number: u32, account: &Account, all: &Tally, restraints: &Restraints) -> AgentStatus {
+/// It leaves out the [`grants`].
+pub(crate) fn agent_status(
+    law: &Law,
+    number: u32,
+    account: &Account,
+    all: &Tally,
+    restraints: &Restraints,
+) -> AgentStatus {
     let (tally, revoked) = (all.agent(number), restraints.is_revoked(number));
     let spent = tally.map(|tally| tally.account);
     let units_left = if revoked { 0 } else { account.capacity.saturating_sub(spent.map_or(0, |spent| spent.units)) };
     let actions_left = account.actions.map(|actions| actions.saturating_sub(spent.map_or(0, |spent| spent.actions)));
-    let grants = law.agent(number).into_iter().flat_map(|agent| law.grants(agent));
     AgentStatus {
         agent: account.name.clone(),
         in_law: law.agent(number).is_some(),
@@ -201,8 +211,13 @@ fn agent_status(law: &Law, number: u32, account: &Account, all: &Tally, restrain
         unattended: law.agent(number).and_then(|agent| agent.brakes.unattended),
         unattended_units: restraints.unattended_units(all, number),
         forfeited_units: spent.map_or(0, |spent| spent.forfeited_units),
-        domains: grants.map(|domain| domain_status(law, domain, tally)).collect(),
+        domains: Vec::new(),
     }
+}
+
+pub(crate) fn grants(law: &Law, number: u32, all: &Tally) -> Vec<DomainStatus> {
+    let grants = law.agent(number).into_iter().flat_map(|agent| law.grants(agent));
+    grants.map(|domain| domain_status(law, domain, all.agent(number))).collect()
 }
 
 fn domain_status(law: &Law, domain: &Domain, tally: Option<&AgentTally>) -> DomainStatus {

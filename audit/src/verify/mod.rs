@@ -1,5 +1,6 @@
 //! Checking a frame log from its first record to its last, with no secret and in constant memory.
 
+mod follow;
 mod judge;
 mod kept;
 mod lawful;
@@ -9,6 +10,7 @@ mod signature;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use follow::{Follower, Stamps};
 pub(crate) use judge::Judge;
 pub use judge::{Findings, GapFound};
 pub use kept::KeptCheckpoint;
@@ -80,14 +82,15 @@ struct Pass<'a, Progress> {
     reader: JournalReader,
     judge: Judge,
     kept: Option<&'a KeptCheckpoint>,
+    segments: u64,
     progress: Progress,
 }
 
-impl<Progress: FnMut()> Replay for Pass<'_, Progress> {
+impl<Progress: FnMut(u64, u64)> Replay for Pass<'_, Progress> {
     fn catch_up(&mut self) -> Result<(), Error> {
         let ending = self.reader.read(|located| {
             if located.opens_segment {
-                (self.progress)();
+                (self.progress)(self.judge.findings.segments, self.segments);
             }
             self.kept.map_or(Ok(()), |kept| kept.check_batch(located, self.judge.findings.segments == 0))?;
             self.judge.take(located)
@@ -100,40 +103,58 @@ impl<Progress: FnMut()> Replay for Pass<'_, Progress> {
     }
 }
 
-/// Verifies a frame log. At each segment, `progress` hears how many are done, and of how many.
-pub fn verify(evidence: Evidence<'_>, mut progress: impl FnMut(u64, u64)) -> Result<Verified, Error> {
-    let (total, mut done) = (segments(evidence.frames, &FRAME_LOG)?.len() as u64, 0);
-    let progress = || {
-        progress(done, total);
-        done += 1;
-    };
-    let reader = JournalReader::whole(evidence.frames, &FRAME_LOG)?;
-    let mut pass = Pass { reader, judge: Judge::default(), kept: evidence.checkpoint, progress };
-    pass.catch_up()?;
-    if let Some(kept) = evidence.checkpoint {
-        kept.check_end(pass.reader.head()).map_err(|why| pass.reader.fault(why))?;
+impl<'a, Progress: FnMut(u64, u64)> Pass<'a, Progress> {
+    fn new(frames: &Path, kept: Option<&'a KeptCheckpoint>, progress: Progress) -> Result<Self, Error> {
+        let segments = segments(frames, &FRAME_LOG)?.len() as u64;
+        Ok(Self {
+            reader: JournalReader::whole(frames, &FRAME_LOG)?,
+            judge: Judge::default(),
+            kept,
+            segments,
+            progress,
+        })
     }
-    let standing = establish(&mut pass, evidence.frames, evidence.ledger)?;
-    let Pass { reader, judge, .. } = pass;
-    let ledger_agrees = standing.agreement.is_some();
-    let in_flight = standing.agreement.map_or(Ok(0), |agreement| in_flight(agreement, standing.is_running, &reader))?;
 
-    let (head, deployment) = (reader.head(), judge.history.law.as_ref().map(|law| law.deployment).unwrap_or_default());
-    let checkpoint_record = evidence.checkpoint.map(KeptCheckpoint::records);
-    let report = Report {
-        deployment: hex::encode(deployment),
-        records: head.records,
-        frames_without_outcome: judge.outcomes.missing(),
-        unsigned_records: judge.unsigned_records,
-        findings: judge.findings,
-        clean: judge.history.is_clean,
-        running: standing.is_running,
-        ledger_agrees,
-        in_flight,
-        checkpoint_record,
-        end_vouched: ledger_agrees || checkpoint_record == Some(head.records),
-    };
-    Ok(Verified { report, reader, checkpoint: KeptCheckpoint::new(deployment, head, judge.latest_signature) })
+    /// Goes on to the present end of the log.
+    fn report(&mut self, frames: &Path, ledger: Option<&Path>) -> Result<Report, Error> {
+        self.catch_up()?;
+        if let Some(kept) = self.kept {
+            kept.check_end(self.reader.head()).map_err(|why| self.reader.fault(why))?;
+        }
+        let standing = establish(self, frames, ledger)?;
+        let Self { reader, judge, kept, .. } = self;
+        let ledger_agrees = standing.agreement.is_some();
+        let in_flight =
+            standing.agreement.map_or(Ok(0), |agreement| in_flight(agreement, standing.is_running, reader))?;
+
+        let (records, checkpoint_record) = (reader.head().records, kept.map(KeptCheckpoint::records));
+        Ok(Report {
+            deployment: hex::encode(deployment(judge)),
+            records,
+            frames_without_outcome: judge.outcomes.missing(),
+            unsigned_records: judge.unsigned_records,
+            findings: judge.findings,
+            clean: judge.history.is_clean,
+            running: standing.is_running,
+            ledger_agrees,
+            in_flight,
+            checkpoint_record,
+            end_vouched: ledger_agrees || checkpoint_record == Some(records),
+        })
+    }
+}
+
+fn deployment(judge: &Judge) -> [u8; 32] {
+    judge.history.law.as_ref().map(|law| law.deployment).unwrap_or_default()
+}
+
+/// Verifies a frame log. At each segment, `progress` hears how many are done, and of how many.
+pub fn verify(evidence: Evidence<'_>, progress: impl FnMut(u64, u64)) -> Result<Verified, Error> {
+    let mut pass = Pass::new(evidence.frames, evidence.checkpoint, progress)?;
+    let report = pass.report(evidence.frames, evidence.ledger)?;
+    let Pass { reader, judge, .. } = pass;
+    let checkpoint = KeptCheckpoint::new(deployment(&judge), reader.head(), judge.latest_signature);
+    Ok(Verified { report, reader, checkpoint })
 }
 
 /// The state of a stopped log that passes, and how far it passes in any case.

@@ -1,5 +1,6 @@
-//! The commands that read the logs: `status`, `explain`, `log`, `verify`, `trace` and `index`.
+//! The commands that read the logs: `status`, `explain`, `log`, `verify`, `trace`, `index` and `dashboard`.
 
+mod dashboard;
 mod explain;
 mod index;
 mod log;
@@ -27,6 +28,7 @@ pub enum Command {
     Verify(verify::Arguments),
     Trace(trace::Arguments),
     Index(index::Arguments),
+    Dashboard(dashboard::Arguments),
 }
 
 pub fn run(command: Command, home: &Home, json: bool) -> Result<ExitCode> {
@@ -35,6 +37,7 @@ pub fn run(command: Command, home: &Home, json: bool) -> Result<ExitCode> {
         Command::Status(arguments) => status::run(&arguments, home, &mut out)?,
         Command::Explain(arguments) => explain::run(&arguments, home, &mut out)?,
         Command::Log(arguments) => log::run(arguments, home, &mut out)?,
+        Command::Dashboard(arguments) => match dashboard::run(&arguments, home, &mut out)? {},
         Command::Verify(arguments) => return verify::run(&arguments, home, &mut out),
         Command::Trace(arguments) => return trace::run(arguments, home, &mut out),
         Command::Index(arguments) => return index::run(arguments, home, &mut out),

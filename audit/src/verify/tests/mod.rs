@@ -1,5 +1,6 @@
 mod ends;
 mod files;
+mod following;
 mod records;
 
 use super::*;

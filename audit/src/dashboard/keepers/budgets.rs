@@ -1,0 +1,84 @@
+//! Every account, and what is closed to it.
+
+use crate::Error;
+use crate::dashboard::board::Board;
+use crate::status::{Accounts, AgentStatus, agent_status};
+use pawl_law::{Law, Tally};
+use serde::Serialize;
+
+/// An account is low with no more than one part in this many left.
+const LOW_DIVISOR: u64 = 10;
+
+/// What an operator should know of an account, the most pressing first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    /// It has spent all that it may without a check-in.
+    Unattended,
+    Paused,
+    Low,
+    Spent,
+    Revoked,
+    /// The law no longer has it.
+    Removed,
+}
+
+pub struct Account {
+    pub number: u32,
+    pub status: AgentStatus,
+    pub states: Vec<State>,
+}
+
+/// A grant that an agent has lost.
+pub struct Closed {
+    pub agent: u32,
+    pub domain_id: u64,
+    pub by: u64,
+    /// The law under which it first used `by`.
+    pub law_serial: u32,
+}
+
+pub struct Budgets {
+    pub accounts: Accounts,
+    pub tally: Tally,
+    pub all: Vec<Account>,
+    pub closings: Vec<Closed>,
+}
+
+pub fn keep(board: &Board) -> bool {
+    board.budgets.set(Accounts::read(&board.home).and_then(budgets))
+}
+
+fn budgets(accounts: Accounts) -> Result<Budgets, Error> {
+    let law = accounts.law();
+    let (tally, restraints) = accounts.under(law)?;
+    let all = (0..).zip(&law.accounts).map(|(number, account)| {
+        let status = agent_status(law, number, account, &tally, &restraints);
+        Account { number, states: states(&status), status }
+    });
+    Ok(Budgets { all: all.collect(), closings: closings(law, &tally), tally, accounts })
+}
+
+fn states(agent: &AgentStatus) -> Vec<State> {
+    let may_act = agent.in_law && !agent.sealed;
+    let states = [
+        (State::Unattended, may_act && agent.unattended.is_some_and(|most| agent.unattended_units >= most)),
+        (State::Paused, agent.paused),
+        (State::Low, may_act && agent.units_left.saturating_mul(LOW_DIVISOR) <= agent.capacity),
+        (State::Spent, agent.sealed && !agent.revoked),
+        (State::Revoked, agent.revoked),
+        (State::Removed, !agent.in_law),
+    ];
+    states.into_iter().filter_map(|(state, holds)| holds.then_some(state)).collect()
+}
+
+fn closings(law: &Law, tally: &Tally) -> Vec<Closed> {
+    let debited = law.agents.iter().filter_map(|agent| Some((agent, tally.agent(agent.number)?)));
+    let closed = debited.flat_map(|(agent, spent)| {
+        law.grants(agent).filter_map(move |domain| {
+            let by = spent.closed_by(law, domain.id)?;
+            Some(Closed { agent: agent.number, domain_id: domain.id, by, law_serial: spent.uses.get(&by)?.first_law })
+        })
+    });
+    closed.collect()
+}

@@ -1,0 +1,74 @@
+//! The secrets that open the dashboard.
+
+use crate::Error;
+use std::fs::File;
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::Path;
+
+/// 128 bits, if it is in hex. That is past guessing, so wrong tokens need no rate limit.
+const TOKEN_BYTES_MIN: usize = 32;
+const TOKEN_BYTES_MAX: usize = 1024;
+
+/// A bearer token.
+pub struct Token(String);
+
+impl Token {
+    /// A new one.
+    pub fn random() -> Result<Self, Error> {
+        let mut bytes = [0; 32];
+        getrandom::fill(&mut bytes).map_err(|why| Error::new(format!("cannot make a token: {why}")))?;
+        Ok(Self(hex::encode(bytes)))
+    }
+
+    /// The one in the file at `path`, which is made if it is absent.
+    pub fn kept_in(path: &Path) -> Result<Self, Error> {
+        let fresh = Self::random()?;
+        let kept = match File::options().write(true).create_new(true).mode(0o600).open(path) {
+            Ok(mut file) => writeln!(file, "{}", fresh.0).and_then(|()| file.sync_all()).map(|()| fresh),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Self::read(path),
+            Err(error) => Err(error),
+        };
+        kept.map_err(|why| Error::new(format!("cannot use the token file {path:?}: {why}")))
+    }
+
+    fn read(path: &Path) -> io::Result<Self> {
+        let (file, mut text) = (File::open(path)?, String::new());
+        if file.metadata()?.permissions().mode() & 0o007 != 0 {
+            return Err(io::Error::other("every user can reach it; remove it, and a private one is made"));
+        }
+        file.take(2 * TOKEN_BYTES_MAX as u64).read_to_string(&mut text)?;
+        let token = text.trim();
+        if !(TOKEN_BYTES_MIN..=TOKEN_BYTES_MAX).contains(&token.len()) || !token.bytes().all(|b| b.is_ascii_graphic()) {
+            return Err(io::Error::other(format!(
+                "a token is {TOKEN_BYTES_MIN} to {TOKEN_BYTES_MAX} ASCII characters with no space; \
+                 remove the file, and a good one is made"
+            )));
+        }
+        Ok(Self(token.into()))
+    }
+
+    /// Its text.
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+
+    /// BLAKE3's hashes compare in constant time, and hashing first hides the length.
+    pub(super) fn is(&self, offered: &str) -> bool {
+        blake3::hash(self.0.as_bytes()) == blake3::hash(offered.as_bytes())
+    }
+}
+
+/// The tokens of one run.
+pub struct Tokens {
+    /// It dies with the process. A page stores only this, so whoever takes the port next learns nothing from it.
+    pub own: Token,
+    /// The one from a file.
+    pub kept: Option<Token>,
+}
+
+impl Tokens {
+    pub(super) fn accept(&self, offered: &str) -> bool {
+        self.own.is(offered) | self.kept.as_ref().is_some_and(|kept| kept.is(offered))
+    }
+}
