@@ -1,6 +1,6 @@
 #!/bin/sh
-# Formatting, clippy, the dependency policy, shellcheck, ruff and mypy for the second verifier, and ruff and
-# Biome for the tests that are scripts.
+# Formatting, clippy, the dependency policy, shellcheck, ruff and mypy for the second verifier, ruff and Biome for
+# the tests that are scripts, and Biome and TypeScript for the dashboard's page.
 set -eu
 cd "$(dirname "$0")/.."
 . scripts/lib.sh
@@ -19,4 +19,5 @@ git ls-files -z --cached --others --exclude-standard '*.sh' .ci/run 'deploy/debi
 scripts/verifier.sh lint
 target/verifier/venv/bin/ruff format --config verifier/pyproject.toml --no-cache --check --quiet scripts
 target/verifier/venv/bin/ruff check --config verifier/pyproject.toml --no-cache --quiet scripts
-biome ci --error-on-warnings --indent-style=space --line-width=120 scripts
+biome ci --error-on-warnings --indent-style=space --line-width=120 scripts audit/src/dashboard/page
+tsc --project audit/src/dashboard/page

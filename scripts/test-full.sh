@@ -7,7 +7,7 @@ cd "$(dirname "$0")/.."
 . scripts/tools.sh
 
 [ $# -gt 0 ] || set -- install sync-order other-user remote root-only ordinary-user every-byte old-kernel verifier fuzz \
-    mcp-clients mcp-conformance servers sdks projects codex systemd
+    mcp-clients mcp-conformance servers sdks projects codex dashboard systemd
 
 # This builds the eight programs too, in the folder above the tests' own.
 built=$(cargo test --workspace --locked --test pipeline --no-run --message-format json-render-diagnostics)
@@ -53,6 +53,7 @@ run() {
     mcp-clients) "$script" "$programs" ;;
     mcp-conformance) apt_install pgrep:procps && "$script" "$programs" ;;
     servers) system_toolchains && apt_install curl:curl && "$script" "$programs" ;;
+    dashboard) "$script" "$programs" ;;
     systemd) test_package ;;
     sdks) system_toolchains && apt_install curl:curl openssl:openssl && "$script" "$programs" ;;
     verifier) scripts/verifier.sh test ;;
