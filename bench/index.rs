@@ -101,6 +101,7 @@ pub fn measure_and_print(folder: &Path, rounds: u32) -> Result<()> {
     ] {
         time_trace(&pawl, what, id, expected, rounds)?;
     }
+    crate::dashboard::measure_and_print(&pawl, effect, rounds)?;
     short_turn(&mut pawl, "latest")?;
     pawl.stop_and_verify()?;
     time_trace(&pawl, "A turn that is not indexed yet", "latest", &["authorized", "refused"], rounds)

@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod dashboard;
 mod fairness;
 mod floor;
 mod history;
@@ -43,7 +44,7 @@ enum Work {
     Latency,
     /// A start and `pawl verify` after 10 million actions. It takes 2 GB of disk
     History,
-    /// `pawl index rebuild` and `pawl trace` with a million frames. It takes 2 GB of disk
+    /// `pawl index rebuild`, `pawl trace` and the dashboard with a million frames. It takes 2 GB of disk
     Index,
     /// One client's 99th percentile while another agent floods
     Fairness,
