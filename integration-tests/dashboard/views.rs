@@ -203,7 +203,7 @@ fn the_most_agents_and_no_frames_make_pages() {
     );
     assert_eq!(dashboard.view("agents?q=A409")["total"], 6);
     for name in ["frames", "refusals", "closings", "approvals"] {
-        assert_eq!(dashboard.view(name)["rows"], json!([]), "{name}");
+        dashboard.when(name, |view| view["rows"] == json!([]));
     }
     assert_eq!(dashboard.body("/metrics").matches("pawl_agent_left_units{").count(), count);
 }

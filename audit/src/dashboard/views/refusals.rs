@@ -1,6 +1,7 @@
 //! Refusals, counted by reason and listed newest first.
 
 use super::{Query, ROWS, View};
+use crate::Error;
 use crate::dashboard::board::Board;
 use crate::refusals::Refusal;
 use serde_json::json;
@@ -19,6 +20,9 @@ pub fn list(board: &Board, query: &Query) -> View {
     };
 
     let kept = board.refusals.lock();
+    if kept.counted.is_none() {
+        return Err(kept.trouble.clone().unwrap_or_else(|| Error::new("the refusal log is still being read")).into());
+    }
     let (mut counts, mut matching, mut rows, mut older) = (BTreeMap::<_, u64>::new(), 0, Vec::<&Refusal>::new(), None);
     for refusal in kept.refusals.iter().rev().filter(is_sought) {
         *counts.entry(refusal.reason).or_default() += 1;

@@ -53,9 +53,11 @@ const name = ({ agent, term }) => [
 const unattended = ({ unattended, unattended_units, sealed }) =>
   unattended !== null && !sealed && h("small", {}, `${brief(unattended_units)} of ${brief(unattended)} unattended`);
 
-/** @param {Agent} agent */
-const trend = (agent) =>
-  agent.burn_down.length ? curve(agent.burn_down, agent.capacity, toneOf(agent)) : h("small", {}, "No frames to draw");
+/** @type {(agent: Agent, summary: Summary) => Element} */
+function trend(agent, { index }) {
+  if (agent.burn_down.length) return curve(agent.burn_down, agent.capacity, toneOf(agent));
+  return h("small", {}, index.state === "ready" ? "No frames to draw" : "Not indexed yet");
+}
 
 /** @param {Agent} agent */
 function lastFrame({ burn_down }) {
@@ -77,7 +79,7 @@ export const budgets = {
       ["Agent", "", name],
       ["State", "pushed", (agent) => [badges(agent), unattended(agent)]],
       ["Units", "budget whole", (agent) => gauge(agent.units_left, agent.capacity, toneOf(agent))],
-      ["Burn-down", "trend whole", trend],
+      ["Burn-down", "trend whole", (agent) => trend(agent, summary)],
       ["Last frame", "number soft spare", lastFrame],
     ]);
     return {
