@@ -12,7 +12,7 @@ pub(super) const LINE_BYTES_MAX: usize = 64 << 10;
 const ID_BYTES_MAX: usize = 512;
 const IDS: [&str; 6] = ["ledger_id", "turn_id", "action_id", "capability_id", "authorization_decision_id", "surface"];
 
-/// Reads the next line into `line`, without its end. Of a longer line than `bytes_max`, it keeps a little more than that.
+/// Reads the next line into `line`, without its end. Of one past `bytes_max`, it keeps just enough to tell.
 pub(super) fn read_line(input: &mut impl BufRead, line: &mut Vec<u8>, bytes_max: usize) -> io::Result<bool> {
     line.clear();
     let limit = bytes_max + "\r\n".len();

@@ -131,7 +131,7 @@ pub(super) fn tell(rows: Vec<Row>, wanted: &BTreeSet<i64>, waiting: &BTreeSet<i6
     stories
 }
 
-/// Gives each question the verdict nearest to its answer, the nearest pairs first. What is left are requests by themselves.
+/// Gives each question the verdict nearest to its answer, nearest pairs first. The others are requests alone.
 fn pair<'a>(questions: impl Iterator<Item = &'a mut Vec<Row>>, verdicts: Vec<Row>) -> impl Iterator<Item = Vec<Row>> {
     let (mut questions, mut pairs) = (Vec::from_iter(questions.map(Some)), Vec::new());
     for (question, rows) in questions.iter().flatten().enumerate() {

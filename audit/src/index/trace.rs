@@ -120,7 +120,7 @@ pub(super) const ASKED: &str =
 pub(super) const SAME_REQUEST: &str =
     "kind IN ('question', 'refusal', 'forfeit') AND digest = ? AND entry.id BETWEEN ? AND ? AND +log = ?";
 
-/// Adds all the rows of each question that is named, and all that could be a question's verdict or a verdict's question.
+/// Adds the rows of each question that is named, and all that could be a question's verdict or a verdict's question.
 fn add_oversight(connection: &Connection, rows: &mut BTreeMap<i64, Row>) -> Result<()> {
     let mut seen = BTreeSet::new();
     let mut add_questions = |rows: &mut BTreeMap<i64, Row>| {

@@ -48,7 +48,7 @@ impl Index {
                     Ok((Some(Fate::Added), _)) => Ok(&mut intake.added),
                     Ok((Some(Fate::Known), _)) => Ok(&mut intake.known),
                     Ok((_, Foreign { ledger_id, surface, .. })) => Err(format!(
-                        "{surface:?} has used the ledger_id {ledger_id:?} for another row, which stays; give this one its own"
+                        "{surface:?} has used the ledger_id {ledger_id:?} for another row; give this one its own"
                     )),
                     Err(why) => Err(why),
                 };

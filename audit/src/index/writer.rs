@@ -119,7 +119,8 @@ impl<'a> Writer<'a> {
         for ((kind, agent, domain, outcome), (count, units)) in &self.totals {
             self.execute(
                 "INSERT INTO totals VALUES (?, ?, ?, ?, ?, ?, ?)
-                 ON CONFLICT DO UPDATE SET count = count + excluded.count, units = CAST(units + excluded.units AS INTEGER)",
+                 ON CONFLICT DO UPDATE
+                 SET count = count + excluded.count, units = CAST(units + excluded.units AS INTEGER)",
                 params![self.log, kind, agent, domain, outcome, count, units],
             )?;
         }

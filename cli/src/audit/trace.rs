@@ -24,7 +24,8 @@ pub struct Arguments {
     #[command(flatten)]
     narrowing: Narrowing,
     /// Only the last COUNT rows that have the id, and what belongs with them
-    #[arg(short = 'n', long, value_name = "COUNT", default_value_t = 200, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(short = 'n', long, value_name = "COUNT", default_value_t = 200)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     last: u32,
     #[command(flatten)]
     location: Location,
