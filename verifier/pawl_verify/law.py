@@ -18,6 +18,7 @@ UNIQUE_KEYS = [
     ("agents", "identity"),
     ("domains", "name"),
     ("domains", "id"),
+    ("operators", "key"),
 ]
 
 
@@ -38,6 +39,7 @@ class Domain:
     capacity: float
     least_magnitude: int
     greatest_magnitude: float
+    approval_above: float
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ class Closing:
 @dataclass(frozen=True)
 class Law:
     file: bytes
+    digest: bytes
     deployment: bytes
     serial: int
     accounts: list[Allowance]
@@ -57,6 +60,7 @@ class Law:
     grants: dict[int, dict[int, Domain]]
     domain_ids: dict[str, int]
     closings: list[Closing]
+    operator_keys: list[bytes]
 
 
 def decode_law(file: bytes) -> Law:
@@ -106,12 +110,14 @@ def _law(file: bytes, law: Any) -> Law:  # noqa: ANN401 (JSON)
         grants[agent["number"]] = {domain.id: domain for domain in granted}
     return Law(
         file=file,
+        digest=blake3(file).digest(),
         deployment=bytes.fromhex(law["deployment"]),
         serial=_number(law["serial"]),
         accounts=accounts,
         grants=grants,
         domain_ids={name: _domain_id(text) for name, text in law["domain_ids"].items()},
         closings=closings,
+        operator_keys=[_operator_key(operator["key"]) for operator in law["operators"]],
     )
 
 
@@ -126,16 +132,38 @@ def _allowance(account: dict[str, Any]) -> Allowance:
 
 
 def _domain(domain: dict[str, Any]) -> Domain:
-    ((kind, settings),) = domain["kind"].items()
-    least, greatest = 1, float(MAX_MAGNITUDE)
-    if kind == "frame":
-        greatest = min(greatest, _limit(settings["max_magnitude"]))
-    elif kind in ("files", "command"):
-        cost, cost_per_kib = _number(settings["price"]["cost"]), _number(settings["price"]["cost_per_kib"])
-        least, greatest = max(least, cost + cost_per_kib), min(greatest, cost + REQUEST_KIB_MAX * cost_per_kib)
-    else:
-        raise Invalid(f"the law has a domain of the unknown kind {kind!r}")
-    return Domain(_domain_id(domain["id"]), _limit(domain["capacity"]), least, greatest)
+    least, greatest = _magnitudes(domain["kind"])
+    return Domain(
+        id=_domain_id(domain["id"]),
+        capacity=_limit(domain["capacity"]),
+        least_magnitude=max(least, 1),
+        greatest_magnitude=min(greatest, MAX_MAGNITUDE),
+        approval_above=_limit(domain["approval_above"]),
+    )
+
+
+def _magnitudes(kind: dict[str, Any]) -> tuple[int, float]:
+    """The least and the greatest that a domain of this kind allows."""
+    ((name, settings),) = kind.items()
+    match name, settings:
+        case ("frame", stated) | ("https", {"cost": {"field": stated}}):
+            return 1, _limit(stated["max_magnitude"])
+        case ("files" | "command", {"price": price}) | ("https", {"cost": {"set": price}}):
+            return _price_range(price)
+        case "mcp", {"tools": tools}:
+            ranges = [_price_range(tool["price"]) for tool in tools.values()]
+            return min((least for least, _ in ranges), default=1), max((most for _, most in ranges), default=0)
+    raise Invalid(f"the law has a domain of the kind {name!r}, which is unknown or has no price")
+
+
+def _price_range(price: dict[str, Any]) -> tuple[int, int]:
+    cost, cost_per_kib = _number(price["cost"]), _number(price["cost_per_kib"])
+    return cost + cost_per_kib, cost + REQUEST_KIB_MAX * cost_per_kib
+
+
+def _operator_key(text: str) -> bytes:
+    require(re.fullmatch("[0-9a-fA-F]{64}", text), f"{text!r} is no operator's key")
+    return bytes.fromhex(text)
 
 
 def _domain_id(text: str) -> int:

@@ -7,7 +7,7 @@ from .accounts import Account, Accounts, apply_new_law, restore_use
 from .errors import Invalid, at, require
 from .journal import LEDGER, Batch, list_segments, read_chain
 from .log import Replay
-from .records import Clean, Debit, DomainUse, LedgerAccount, Opening, RecentDebit, Record, Started, decode
+from .records import Clean, Debit, DomainUse, LedgerAccount, Opening, RecentDebit, Record, Revoked, Started, decode
 
 
 def compare_with_ledger(log: Replay, folder: Path) -> None:
@@ -88,6 +88,8 @@ class _Books:
                 require(record.agent in self.accounts, f"agent {record.agent} has no account")
                 self.accounts[record.agent].add(record.domain_id, record.magnitude, self.law_serial)
                 self.engagement = record.engagement
+            case Revoked(agent):
+                require(agent in self.accounts, f"agent {agent} has no account")
             case Started() | Clean():
                 pass
             case _:

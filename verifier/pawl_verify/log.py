@@ -11,16 +11,21 @@ from .accounts import apply_new_law, debit
 from .errors import Invalid, at, require
 from .journal import FRAME_LOG, Batch, list_segments, read_chain
 from .law import check_may_follow
+from .oversight import Oversight
 from .records import (
+    Approval,
     Checkpoint,
     Clean,
     Debit,
+    Lapse,
     LedgerRebuilt,
     LoggedFrame,
     LoggedOutcome,
     Mismatch,
+    Question,
     Record,
     Retry,
+    Ruling,
     SetAside,
     Started,
     decode,
@@ -28,7 +33,7 @@ from .records import (
 from .snapshot import read_snapshot
 
 IN_FLIGHT_MAX = 8192
-ONLY_IN_A_RUN = (LoggedFrame, LoggedOutcome, Retry, Mismatch, Clean)
+ONLY_IN_A_RUN = (LoggedFrame, LoggedOutcome, Retry, Mismatch, Clean, Question, Ruling, Lapse, Approval)
 ENDS_A_RUN = (Clean, Mismatch, SetAside, Debit, LedgerRebuilt)
 
 
@@ -44,6 +49,8 @@ class Counts:
     outcomes: int = 0
     checkpoints: int = 0
     mismatches: int = 0
+    rulings: int = 0
+    approvals: int = 0
     #: Records after the last Checkpoint.
     unsigned_records: int = 0
 
@@ -70,9 +77,11 @@ class Replay:
     def __init__(self, opening: Batch) -> None:
         snapshot = read_snapshot(opening)
         if opening.segment == 1 and not snapshot.has_gap:
-            require(not (snapshot.accounts or snapshot.engagement or snapshot.retries), "a new log is not empty")
+            held = (snapshot.accounts, snapshot.restraints, snapshot.engagement, snapshot.retries)
+            require(not any(held), "a new log is not empty")
         self.law = snapshot.law
         self.accounts = snapshot.accounts
+        self.oversight = Oversight(snapshot.restraints)
         self.engagement = snapshot.engagement
         self.ends_clean = opening.segment == 1
         self.counts = Counts()
@@ -89,9 +98,14 @@ class Replay:
         if batch.is_opening:
             self._take_opening(batch)
             return
+        approval = None
         for raw in batch.records:
             with at(record=raw.number):
-                self._take_record(decode(raw), batch)
+                record = decode(raw)
+                require(approval is None or isinstance(record, LoggedFrame), "no frame follows an Approval")
+                self._take_record(record, batch, approval)
+                approval = record if isinstance(record, Approval) else None
+        require(approval is None, "no frame follows an Approval in its batch")
 
     def _count(self, batch: Batch) -> None:
         self.last_record = batch.records_before + len(batch.records)
@@ -106,12 +120,14 @@ class Replay:
         self.law = snapshot.law
         apply_new_law(self.accounts, self.law)
         require(snapshot.accounts == self.accounts, "the snapshot's accounts are not those so far")
+        self.oversight.apply_new_law(self.law)
+        require(snapshot.restraints == self.oversight.restraints, "the snapshot's Restraints are not those so far")
         require(snapshot.engagement == self.engagement, "the snapshot's engagement number is not the last")
         require(snapshot.retries == self._retries, "the snapshot's RetryCount is not that so far")
         self.counts.segments += 1
         self.ends_clean = False
 
-    def _take_record(self, record: Record, batch: Batch) -> None:
+    def _take_record(self, record: Record, batch: Batch, approval: Approval | None) -> None:
         require(
             self._is_running or not isinstance(record, ONLY_IN_A_RUN), f"a {type(record).__name__} is outside a run"
         )
@@ -124,6 +140,7 @@ class Replay:
                 self._engage(record.engagement)
                 account = debit(self.accounts, self.law, record.agent, record.domain_id, record.magnitude)
                 require(record.term == account.term, "the frame's term is not its account's")
+                self.oversight.take_frame(record, approval, self.law, batch.time)
                 self._awaiting_outcome.add(record.engagement)
                 require(len(self._awaiting_outcome) <= IN_FLIGHT_MAX, "too many frames await an outcome")
                 self.counts.frames += 1
@@ -139,10 +156,16 @@ class Replay:
                 self._retries += 1
             case Mismatch():
                 self.counts.mismatches += 1
-            case Started():
+            case Ruling():
+                self.oversight.take_ruling(record, self.law, self.accounts)
+                self.counts.rulings += 1
+            case Approval():
+                self.counts.approvals += 1
+            case Started(nonce):
+                self.oversight.start(nonce)
                 self._is_running, self._last_archived = True, 0
                 self._awaiting_outcome.clear()
-            case Clean() | SetAside() | LedgerRebuilt():
+            case Clean() | SetAside() | LedgerRebuilt() | Question() | Lapse():
                 pass
             case _:
                 raise Invalid(f"a {type(record).__name__} may not stand here")

@@ -1,6 +1,7 @@
 """The records of both journals. Each class lists its fields in the order of its `LAYOUT`."""
 
 from dataclasses import astuple, dataclass
+from enum import IntEnum
 from struct import Struct
 from typing import ClassVar
 
@@ -81,6 +82,12 @@ class LedgerAccount(Record):
 @dataclass(frozen=True)
 class RecentDebit(Debit):
     KIND = 111
+
+
+@dataclass(frozen=True)
+class Revoked(Record):
+    KIND, LAYOUT = 112, Struct("<Q")
+    agent: int
 
 
 @dataclass(frozen=True)
@@ -191,6 +198,90 @@ class Gap(Record):
 @dataclass(frozen=True)
 class LedgerRebuilt(Record):
     KIND = 130
+
+
+@dataclass(frozen=True)
+class Question(Record):
+    KIND, LAYOUT, TAIL_MAX = 131, Struct("<16s" + CLAIM + "QQ"), 1152
+    id: bytes
+    domain_id: int
+    magnitude: int
+    digest: bytes
+    agent: int
+    denial: int
+    expires: int
+    turn_bytes: int
+    tail: bytes
+
+    def check(self) -> None:
+        require(self.turn_bytes <= len(self.tail), "the turn overruns the record")
+        _require_utf8(self.tail[: self.turn_bytes], "turn")
+        _require_utf8(self.tail[self.turn_bytes :], "summary")
+
+
+class Act(IntEnum):
+    APPROVE = 1
+    DENY = 2
+    PAUSE = 3
+    RESUME = 4
+    CHECK_IN = 5
+    REVOKE = 6
+
+
+@dataclass(frozen=True)
+class Ruling(Record):
+    KIND, LAYOUT = 132, Struct("<32s32s32s16sQIIII64s")
+    law: bytes
+    start: bytes
+    request: bytes
+    nonce: bytes
+    expires: int
+    agent: int
+    term: int
+    act: int
+    operator: int
+    signature: bytes
+
+    def check(self) -> None:
+        require(self.act in set(Act), f"act {self.act} is unknown")
+
+
+@dataclass(frozen=True)
+class Lapse(Record):
+    KIND, LAYOUT = 133, Struct("<16sII")
+    id: bytes
+    agent: int
+    cause: int
+
+    def check(self) -> None:
+        require(1 <= self.cause <= 3, f"cause {self.cause} is unknown")
+
+
+@dataclass(frozen=True)
+class Approval(Record):
+    KIND, LAYOUT = 134, Struct(f"<Q{Ruling.LAYOUT.size}s")
+    engagement: int
+    signed: bytes
+
+    @property
+    def ruling(self) -> Ruling:
+        return Ruling(*Ruling.LAYOUT.unpack(self.signed))
+
+    def check(self) -> None:
+        self.ruling.check()
+
+
+@dataclass(frozen=True)
+class Restraint(Record):
+    KIND, LAYOUT = 135, Struct("<IIIIQ")
+    agent: int
+    term: int
+    is_paused: int = 0
+    is_revoked: int = 0
+    attended_units: int = 0
+
+    def check(self) -> None:
+        require(self.is_paused <= 1 and self.is_revoked <= 1, "a Restraint's flag is neither 0 nor 1")
 
 
 _TYPES: list[type[Record]] = [*Record.__subclasses__(), RecentDebit]

@@ -6,7 +6,8 @@ from .accounts import Account, Accounts, restore_use
 from .errors import Invalid, at, require
 from .journal import Batch
 from .law import Law, decode_law
-from .records import Clean, DomainUse, Gap, LoggedAccount, LoggedLaw, Opening, Record, RetryCount, decode
+from .oversight import Restraints
+from .records import Clean, DomainUse, Gap, LoggedAccount, LoggedLaw, Opening, Record, Restraint, RetryCount, decode
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,7 @@ class Snapshot:
     law: Law
     retries: int
     accounts: Accounts
+    restraints: Restraints
     has_gap: bool
 
 
@@ -31,7 +33,8 @@ def read_snapshot(batch: Batch) -> Snapshot:
             raise Invalid("the opening does not begin with an Opening, a law and a RetryCount")
     require(law.deployment == batch.deployment, "the law is of another deployment")
     require(law.serial == opening.law_serial, "the Opening's serial is not its law's")
-    return Snapshot(opening.engagement, law, retries, _read_accounts(rest, law), has_gap)
+    restraints = _take_restraints(rest, law)
+    return Snapshot(opening.engagement, law, retries, _read_accounts(rest, law), restraints, has_gap)
 
 
 def _take_ending(records: list[Record]) -> bool:
@@ -41,6 +44,18 @@ def _take_ending(records: list[Record]) -> bool:
     if has_gap:
         records.pop()
     return has_gap
+
+
+def _take_restraints(records: list[Record], law: Law) -> Restraints:
+    """Removes the Restraints that end a snapshot."""
+    restraints: Restraints = {}
+    while records and isinstance(restraint := records[-1], Restraint):
+        require(restraint.agent < len(law.accounts), f"the law has no account {restraint.agent}")
+        require(restraint.agent < next(reversed(restraints), len(law.accounts)), "the Restraints are out of order")
+        require(restraint.term == law.accounts[restraint.agent].term, "a Restraint is not in the law's term")
+        restraints[restraint.agent] = restraint
+        records.pop()
+    return restraints
 
 
 def _read_accounts(records: list[Record], law: Law) -> Accounts:

@@ -26,6 +26,14 @@ def verdict(frames: Path, ledger: Path | None = None) -> dict[str, Any]:
         "ends_clean": log.ends_clean,
         "counts": asdict(log.counts),
         "accounts": {log.law.accounts[agent].name: _describe(log.accounts[agent]) for agent in sorted(log.accounts)},
+        "restraints": {
+            log.law.accounts[agent].name: {
+                "is_paused": bool(restraint.is_paused),
+                "is_revoked": bool(restraint.is_revoked),
+                "attended_units": restraint.attended_units,
+            }
+            for agent, restraint in sorted(log.oversight.restraints.items())
+        },
     }
 
 

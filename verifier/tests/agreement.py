@@ -1,11 +1,15 @@
 """Runs both verifiers on one log."""
 
+import shutil
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from pawl_verify.journal import LEDGER
 from pawl_verify.verdict import verdict
 
 from .deployment import pawl_verify
+from .forgery import Forgery
 
 COUNTS = {
     "segments": "segments",
@@ -13,6 +17,7 @@ COUNTS = {
     "forfeits": "forfeits",
     "checkpoints": "signatures",
     "mismatches": "mismatches",
+    "rulings": "rulings",
     "unsigned_records": "unsigned_records",
 }
 
@@ -28,3 +33,23 @@ def agreed_verdict(folder: Path) -> dict[str, Any]:
         assert (ours["deployment"], ours["ends_clean"]) == (theirs["deployment"], theirs["clean"])
         assert ours["last_record"] == theirs["records"]
     return ours
+
+
+def require_agreement(
+    home: Path, original: Forgery, edits: Iterable[tuple[str, Forgery]], archived: int, scratch: Path
+) -> None:
+    """Verifies each edit of a home's journal, less its oldest segments. Some must be valid, and some not."""
+    shutil.copytree(home / "frames", scratch / "frames")
+    verdicts, disagreements = set(), []
+    for name, edited in edits:
+        if edited.segments[archived:] == original.segments[archived:]:
+            continue
+        folder = edited.write(scratch / ("ledger" if original.form == LEDGER else "frames"))
+        for segment in sorted(folder.iterdir())[:archived]:
+            segment.unlink()
+        try:
+            verdicts.add(agreed_verdict(scratch if original.form == LEDGER else folder)["ok"])
+        except AssertionError as disagreement:
+            disagreements.append(f"{name}: {str(disagreement).splitlines()[0]}")
+    assert not disagreements, "\n".join(disagreements)
+    assert verdicts == {True, False}

@@ -1,22 +1,16 @@
-"""One real deployment's history, made once."""
+"""The histories of real deployments, each made once."""
 
 import base64
-import os
-import select
 import shutil
-import signal
-import subprocess
 import tempfile
-import time
 from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pytest
 
-from .deployment import TIMEOUT_SECONDS, Deployment
+from .deployment import Deployment, kill_with_a_debit_in_flight, spend
+from .overseen import Overseen, oversee
 
 LAW = """
 workspace_root = "{root}/work"
@@ -48,10 +42,6 @@ id = "0xffffffff00000001"
 """
 WRITE = {"domain": "files", "op": "write", "args": {"path": "a.txt", "content": "hi"}}
 LIST_CUSTOMERS = {"domain": "customers", "op": "list"}
-
-
-def spend(domain: str, magnitude: int) -> dict[str, Any]:
-    return {"domain": domain, "magnitude": magnitude}
 
 
 @dataclass(frozen=True)
@@ -94,7 +84,8 @@ def homes(root: Path) -> Homes:
     first = copy("first")
 
     with pawl.running() as up:
-        kill_with_a_debit_in_flight(pawl, up)
+        assert pawl.act("coder", WRITE)
+        kill_with_a_debit_in_flight(pawl, up, "payer")
     killed = copy("killed")
 
     # The closing lapses, yet still binds `coder`.
@@ -117,40 +108,21 @@ def homes(root: Path) -> Homes:
     return Homes(first, killed, copy("last"))
 
 
-def kill_with_a_debit_in_flight(pawl: Deployment, up: subprocess.Popen[bytes]) -> None:
-    children = [
-        int(pid) for task in Path(f"/proc/{up.pid}/task").iterdir() for pid in (task / "children").read_text().split()
-    ]
-    (membrane,) = (pid for pid in children if Path(f"/proc/{pid}/comm").read_text() == "pawl-membrane\n")
-    assert pawl.act("coder", WRITE)
-    os.kill(membrane, signal.SIGSTOP)
-    try:
-        with closing(pawl.send("payer", spend("bank", 3))):
-            deadline = time.monotonic() + TIMEOUT_SECONDS
-            debit = (0xFFFFFFFF00000001).to_bytes(8, "little") + (3).to_bytes(8, "little")
-            while not any(debit in segment.read_bytes() for segment in pawl.home.glob("ledger/*.ledger")):
-                assert time.monotonic() < deadline, "the shield made no debit"
-                time.sleep(0.01)
-    finally:
-        stages = [os.pidfd_open(pid) for pid in children]
-        for pid in (up.pid, *children):
-            os.kill(pid, signal.SIGSTOP)
-        for pid in (*children, up.pid):
-            os.kill(pid, signal.SIGKILL)
-        for stage in stages:
-            select.select([stage], [], [], TIMEOUT_SECONDS)
-            os.close(stage)
-        up.wait(TIMEOUT_SECONDS)
+@pytest.fixture(scope="session")
+def overseen(root: Path) -> Overseen:
+    return oversee(root)
 
 
 @pytest.fixture(scope="session")
 def rolled_over(root: Path) -> Path:
     """A home whose log began its second segment by size, in the middle of a run."""
     pawl = Deployment(root / "rolled")
-    pawl.write_law('[agent.a]\ncapacity = 1000\ndomains = ["pay"]\n[domain.pay]\nkind = "frame"\n')
+    pawl.write_law('[agent.a]\ncapacity = 1000\ndomains = ["pay"]\n[domain.pay]\nkind = "frame"\napproval_above = 1\n')
     pawl.pawl("seal")
     request = spend("pay", 1) | {"payload": base64.b64encode(bytes(range(256)) * 256).decode()}
     with pawl.running():
-        for number in range(270):
+        pawl.pawl("check-in")
+        for number in range(269):
             assert pawl.act("a", request, {"Idempotency-Key": f"key-{number}"})
+        assert pawl.answer("a", spend("pay", 2), "--yes")
     return pawl.home

@@ -2,9 +2,11 @@
 
 import json
 import os
+import select
 import signal
 import socket
 import subprocess
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection
@@ -13,6 +15,10 @@ from typing import Any
 
 PAWL = os.environ["PAWL"]
 TIMEOUT_SECONDS = 120
+
+
+def spend(domain: str, magnitude: int) -> dict[str, Any]:
+    return {"domain": domain, "magnitude": magnitude}
 
 
 def pawl_verify(folder: Path) -> dict[str, Any]:
@@ -27,7 +33,7 @@ def pawl_verify(folder: Path) -> dict[str, Any]:
 class Deployment:
     def __init__(self, home: Path) -> None:
         self.home = home
-        home.mkdir(mode=0o700)
+        home.mkdir(mode=0o700, exist_ok=True)
 
     def pawl(self, *arguments: str) -> str:
         command = [PAWL, "--home", str(self.home), *arguments]
@@ -82,3 +88,42 @@ class Deployment:
         """Whether the action was authorized."""
         with closing(self.send(agent, request, headers)) as connection:
             return bool(json.load(connection.getresponse())["status"] == "AUTHORIZED")
+
+    def wait_for_questions(self, count: int) -> list[str]:
+        """The ids of the questions that wait, once there are that many."""
+        deadline = time.monotonic() + TIMEOUT_SECONDS
+        while len(lines := self.pawl("approve", "--json").splitlines()) != count:
+            assert time.monotonic() < deadline, f"{len(lines)} questions wait"
+            time.sleep(0.01)
+        return [json.loads(line)["question"] for line in lines]
+
+    def answer(self, agent: str, request: dict[str, Any], options: str, headers: dict[str, str] | None = None) -> bool:
+        """Whether an action was authorized, after `pawl approve` with those options."""
+        with closing(self.send(agent, request, headers)) as connection:
+            self.pawl("approve", *self.wait_for_questions(1), *options.split())
+            return bool(json.load(connection.getresponse())["status"] == "AUTHORIZED")
+
+
+def kill_with_a_debit_in_flight(pawl: Deployment, up: subprocess.Popen[bytes], agent: str) -> None:
+    children = [
+        int(pid) for task in Path(f"/proc/{up.pid}/task").iterdir() for pid in (task / "children").read_text().split()
+    ]
+    (membrane,) = (pid for pid in children if Path(f"/proc/{pid}/comm").read_text() == "pawl-membrane\n")
+    os.kill(membrane, signal.SIGSTOP)
+    try:
+        with closing(pawl.send(agent, spend("bank", 3))):
+            deadline = time.monotonic() + TIMEOUT_SECONDS
+            debit = (0xFFFFFFFF00000001).to_bytes(8, "little") + (3).to_bytes(8, "little")
+            while not any(debit in segment.read_bytes() for segment in pawl.home.glob("ledger/*.ledger")):
+                assert time.monotonic() < deadline, "the shield made no debit"
+                time.sleep(0.01)
+    finally:
+        stages = [os.pidfd_open(pid) for pid in children]
+        for pid in (up.pid, *children):
+            os.kill(pid, signal.SIGSTOP)
+        for pid in (*children, up.pid):
+            os.kill(pid, signal.SIGKILL)
+        for stage in stages:
+            select.select([stage], [], [], TIMEOUT_SECONDS)
+            os.close(stage)
+        up.wait(TIMEOUT_SECONDS)

@@ -1,12 +1,7 @@
 """Both verifiers on logs rewritten, re-hashed and re-signed with the real key."""
 
-import copy
 import re
-import shutil
-from collections.abc import Callable, Iterator
-from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any
 
 import pytest
 from blake3 import blake3
@@ -17,40 +12,21 @@ from pawl_verify.records import (
     Clean,
     Debit,
     DomainUse,
-    Gap,
-    LedgerAccount,
-    LedgerRebuilt,
     LoggedAccount,
     LoggedFrame,
     LoggedOutcome,
-    Mismatch,
     Opening,
-    RecentDebit,
-    Record,
-    Retry,
     RetryCount,
-    SetAside,
     Started,
 )
 
-from .agreement import agreed_verdict
+from .agreement import agreed_verdict, require_agreement
 from .conftest import Homes
-from .forgery import Forgery
+from .forgery import Edit, Forgery, law_edit, small_edits
 
 CODER, PAYER, IDLE = range(3)
 PAY = int.from_bytes(blake3(b"pay").digest()[:8], "big")
 BANK = 0xFFFFFFFF00000001
-Edit = Callable[[Forgery], object]
-
-
-def law_edit(nth: int, *path: str | int, value: object) -> Edit:
-    def edit(law: Any) -> None:  # noqa: ANN401 (JSON)
-        for step in path[:-1]:
-            law = law[step]
-        law[path[-1]] = value
-
-    return lambda log: log.change_law(nth, edit)
-
 
 # The frames, from 0: under law 1, coder's write, pay and list, payer's 50 and 10, and coder's write. Then payer's 27
 # under law 2, payer's 50 under law 3, and coder's list and pay under law 4.
@@ -92,25 +68,6 @@ UNLAWFUL: dict[str, tuple[Edit, str]] = {
     "snapshot in mid-segment": (lambda log: log.insert_after(Started, 0, RetryCount(0)), "may not stand"),
 }
 
-#: One record of every kind, to put where it may not belong.
-STRANGERS: list[Record] = [
-    Opening(0, 1),
-    DomainUse(BANK, 0, PAYER, 1),
-    Started(bytes(32)),
-    Clean(),
-    LedgerAccount(3, 1, 1, 5, 5, 0, 0),
-    RecentDebit(1, BANK, 1, bytes(32), PAYER, 0),
-    LoggedAccount(IDLE, 1, 1, 0, 0, 0),
-    LoggedOutcome(1, bytes(32), 1, 2),
-    Checkpoint(bytes(64)),
-    SetAside(1, bytes(32)),
-    Mismatch(bytes(32), 1, bytes(56), b"why"),
-    Retry(1, bytes(32), bytes(32), bytes(16), 0, 0, 0, 0),
-    RetryCount(0),
-    Gap(0, 0, bytes(32)),
-    LedgerRebuilt(),
-]
-
 
 def test_a_faithful_rewrite_is_valid(homes: Homes, tmp_path: Path) -> None:
     assert agreed_verdict(Forgery(homes.last).write(tmp_path)) == agreed_verdict(homes.last)
@@ -123,43 +80,9 @@ def test_an_unlawful_log_is_refused_for_its_fault(homes: Homes, tmp_path: Path, 
     assert re.search(problem, agreed_verdict(log.write(tmp_path))["problem"])
 
 
-def small_edits(original: Forgery) -> Iterator[tuple[str, Forgery]]:
-    """Each record removed, repeated, moved on and with each number off by one, and strangers after it."""
-    last_of_kind = {(type(original.batch(spot)[spot.record]), spot.batch == 0): spot for spot in original.spots()}
-    for spot in original.spots():
-        batch = original.batch(spot)
-        record, following = batch[spot.record], batch[spot.record + 1 : spot.record + 2]
-        edits = {"removed": following, "repeated": [record, record, *following], "moved on": [*following, record]}
-        for field in fields(record):
-            value = getattr(record, field.name)
-            for near in (value - 1, value + 1) if isinstance(value, int) else ():
-                if 0 <= near < 2**64:
-                    edits[f"{field.name} = {near}"] = [replace(record, **{field.name: near}), *following]
-        if spot in last_of_kind.values():
-            edits |= {f"then {type(other).__name__}": [record, other, *following] for other in STRANGERS}
-        for name, records in edits.items():
-            edited = copy.copy(original)
-            edited.segments = [[list(batch) for batch in segment] for segment in original.segments]
-            edited.batch(spot)[spot.record : spot.record + 2] = records
-            yield f"{type(record).__name__} at {spot}: {name}", edited
-
-
 @pytest.mark.parametrize(
     ("form", "archived"), [(FRAME_LOG, 0), (FRAME_LOG, 3), (LEDGER, 0)], ids=["log", "archived", "ledger"]
 )
 def test_the_verifiers_agree_on_every_small_edit(homes: Homes, tmp_path: Path, form: Format, archived: int) -> None:
-    shutil.copytree(homes.last / "frames", tmp_path / "frames")
-    verdicts, disagreements = set(), []
     original = Forgery(homes.last, form)
-    for name, edited in small_edits(original):
-        if edited.segments[archived:] == original.segments[archived:]:
-            continue
-        folder = edited.write(tmp_path / ("ledger" if form == LEDGER else "frames"))
-        for segment in sorted(folder.iterdir())[:archived]:
-            segment.unlink()
-        try:
-            verdicts.add(agreed_verdict(tmp_path if form == LEDGER else folder)["ok"])
-        except AssertionError as disagreement:
-            disagreements.append(f"{name}: {str(disagreement).splitlines()[0]}")
-    assert not disagreements, "\n".join(disagreements)
-    assert verdicts == {True, False}
+    require_agreement(homes.last, original, small_edits(original), archived, tmp_path)

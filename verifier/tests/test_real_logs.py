@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from .agreement import agreed_verdict
-from .conftest import Homes, spend
-from .deployment import PAWL, Deployment
+from .conftest import Homes
+from .deployment import PAWL, Deployment, spend
 
 
 def test_a_log_with_a_forfeit_amendments_and_renewals_is_valid(homes: Homes) -> None:
