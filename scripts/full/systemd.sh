@@ -22,7 +22,7 @@ cp "$1" "$box/root/pawl.deb"
 cp "$2" "$box/root/next.deb"
 box_boot
 
-for name in first-install walls workspaces crashes load doctor others mishaps outward guide remote; do
+for name in first-install walls workspaces crashes load doctor others mishaps outward guide remote oversight; do
     part $name
 done
 part reboot before

@@ -48,6 +48,9 @@ require_serving() {
     for stage in $stages; do
         expect 0 active systemctl is-active "pawl-$stage.service"
     done
+    if grep --quiet '^notify = ' /etc/pawl/law.toml; then
+        within 10 systemctl is-active --quiet pawl-notify.service || fail "the notifier does not run"
+    fi
     expect 0 'The tide' as coder pawl call files read path=notes.txt
 }
 

@@ -21,14 +21,14 @@ deployment() {
 inode=$(stat -c %i /run/pawl/gate.sock)
 survives under_load 'dpkg --install /root/next.deb'
 same 'the inode of gate.sock' "$inode" "$(stat -c %i /run/pawl/gate.sock)"
-for pid in $(pgrep '^pawl-'); do
+for pid in $(pgrep '^pawl-') $(pid_of pawl-notify.service); do
     ! contains "$(readlink "/proc/$pid/exe")" deleted || fail "the upgrade left an old $(ps -o comm= -p "$pid") running"
 done
 
 remove_and_reinstall() {
     quietly dpkg --remove pawl
     require_down
-    [ ! -e /run/pawl/gate.sock ] || fail "gate.sock is still there"
+    same 'the sockets that are left' '' "$(find /run/pawl -type s)"
     same 'what has failed' '' "$(systemctl list-units --failed --plain --no-legend 'pawl*')"
     dpkg-deb --fsys-tarfile /root/next.deb | tar --extract --directory "$scratch" ./usr/bin/pawl
     expect 0 '"clean":true' "$scratch/usr/bin/pawl" verify --json

@@ -1,5 +1,6 @@
 #!/bin/sh
-# A reboot under load forfeits nothing, and the set comes back by itself with all spending. Usage: reboot.sh before|after
+# A reboot under load forfeits nothing, and the set comes back by itself with all spending and pauses.
+# Usage: reboot.sh before|after
 set -eu
 . scripts/full/systemd/lib.sh
 
@@ -9,6 +10,7 @@ crowd_is_at_work() {
 
 case $1 in
 before)
+    expect 0 Paused as steward pawl pause buyer
     echo "$(units_left) $(forfeits)" >/root/before-reboot
     since=$(date --utc +%FT%T.%6NZ)
     # This order keeps the agents at work until the gate has stopped.
@@ -18,6 +20,7 @@ before)
 after)
     same 'what is left, and the number of forfeits' "$(cat /root/before-reboot)" "$(units_left) $(forfeits)"
     same 'the last events' 'stop start' "$(pawl log --type start,stop -n 2 --json | jq --raw-output .type | xargs)"
+    expect 0 paused as steward pawl status buyer
     survives expect 0 Verified as auditor pawl verify
     expect 0 '"exit_code":0' pawl call --agent clerk stamp
     ;;

@@ -47,13 +47,13 @@ closed() {
 
 # The check itself must notice a file that is open.
 expect 0 /var/log/pawl/frames/ openable auditor /var/log/pawl
-for who in coder shop auditor steward; do
+for who in coder shop auditor steward pawl-notify; do
     closed "$who" /etc/pawl/keys /etc/pawl/tokens /run/credentials
     closed "$who" /var/lib/pawl/law.sealed /var/lib/pawl/ledger /var/lib/pawl/retries
-    [ "$who" = steward ] || closed "$who" /etc/pawl/law.toml
+    [ "$who" = steward ] || closed "$who" /etc/pawl/law.toml /etc/pawl/operator.key
     [ "$who" = auditor ] || closed "$who" /var/log/pawl/frames /var/log/pawl/refusals
     same "what $who can change" '' "$(as "$who" find /etc/pawl /var/lib/pawl /var/log/pawl /run/pawl -writable \
-        ! -path /run/pawl/gate.sock 2>/dev/null)"
+        ! -path /run/pawl/gate.sock ! -path /run/pawl/operator.sock 2>/dev/null)"
 done
 
 # refused USER SOCKET
@@ -61,10 +61,10 @@ refused() {
     expect 2 'Permission denied' as "$1" timeout 10 pawl call --socket "$2"
 }
 
-sockets=$(find /run/pawl -type s ! -name gate.sock)
+sockets=$(find /run/pawl -type s ! -name gate.sock ! -name operator.sock)
 same 'the number of internal sockets, with two workers' 8 "$(echo "$sockets" | wc -l)"
 for socket in $sockets; do
-    for who in coder shop auditor steward pawl-worker; do
+    for who in coder shop auditor steward pawl-worker pawl-notify; do
         refused "$who" "$socket"
     done
 done
@@ -73,7 +73,7 @@ for socket in /run/pawl/workers/*; do
         refused pawl-$stage "$socket"
     done
 done
-for who in auditor steward shop; do
+for who in auditor steward shop pawl-notify; do
     refused "$who" /run/pawl/gate.sock
 done
 
