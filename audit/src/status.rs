@@ -108,6 +108,18 @@ pub struct Accounts {
 }
 
 impl Accounts {
+    /// Those of a deployment that has yet to be sealed, whose first law would be `law`.
+    pub fn unspent(law: Law) -> Self {
+        Self {
+            history: History::default(),
+            logged: law,
+            sealed: None,
+            is_running: false,
+            is_exact: true,
+            notes: Vec::new(),
+        }
+    }
+
     /// The sealed law or, if that cannot be read, the last that ran.
     pub fn law(&self) -> &Law {
         self.sealed.as_ref().unwrap_or(&self.logged)

@@ -143,6 +143,10 @@ impl Quotas {
         }
     }
 
+    pub(crate) fn has_all_its_questions(&self, agent: u32) -> bool {
+        self.share(agent).questions.available_permits() == 0
+    }
+
     /// Waits for a place for one more question.
     pub(crate) async fn for_question(&'static self, agent: u32) -> Option<SemaphorePermit<'static>> {
         take(&self.share(agent).questions, 1).await

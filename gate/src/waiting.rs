@@ -22,6 +22,7 @@ use uuid::Uuid;
 
 /// How long an unanswered question counts against its agent. A request that waits for its slot outlasts that.
 const SLOT_TIME_MIN: Duration = Duration::from_secs(HOLD_TIME_MAX.as_secs() - 5);
+const NO_SLOT: &str = "has as many questions unanswered as it may, so another waits to be asked";
 const NO_ROOM: &str = "has more waiting at the gate than there is room for, so a request has ended in silence";
 
 /// The body of the reply. Silence if any one request is held for [`HOLD_TIME_MAX`], other than by a question.
@@ -80,7 +81,10 @@ pub(crate) async fn submit(
                 patience.bear(ruling).await?;
             }
             // Much may change before there is a slot, so with one it is admitted afresh.
-            (Stall::Operator, None) => slot = patience.bear(gate.quotas.for_question(agent)).await?,
+            (Stall::Operator, None) => {
+                gate.quotas.has_all_its_questions(agent).then(|| tell(NO_SLOT));
+                slot = patience.bear(gate.quotas.for_question(agent)).await?;
+            }
             (Stall::Operator, Some(slot)) => {
                 ask(gate, &mut submission, place, slot).await.ok_or(Unanswered::Silence)?;
                 patience.deadline = None;

@@ -1,6 +1,7 @@
 //! Rulings made by hand, with the home's own key.
 
 use super::Deployment;
+use base64::prelude::*;
 use ed25519_dalek::{Signer, SigningKey};
 use pawl_abi::Act;
 use pawl_abi::oversight::{Ruling, Terms};
@@ -14,7 +15,8 @@ impl Deployment {
 
     pub fn sign(&self, terms: Terms) -> Ruling {
         let file = std::fs::read_to_string(self.home.operator_key()).unwrap();
-        let key = SigningKey::from_bytes(&hex::FromHex::from_hex(file.split_whitespace().last().unwrap()).unwrap());
+        let seed = BASE64_STANDARD.decode(file.split_whitespace().last().unwrap()).unwrap();
+        let key = SigningKey::from_bytes(&seed.try_into().unwrap());
         Ruling { terms, signature: key.sign(&terms.message()).to_bytes() }
     }
 }

@@ -169,6 +169,10 @@ fn only_the_key_of_one_of_the_laws_operators_answers() {
     for wrong in [&other, deployment.home.operator_key().to_str().unwrap()] {
         assert!(deployment.fails(&["approve", &id, "--yes", "--key", wrong]).contains("does not name the key"));
     }
+    assert!(deployment.fails(&["operator", "x", "--key", "mine.txt"]).contains("ends in .key"));
+    fs::set_permissions(&own, fs::Permissions::from_mode(0o644)).unwrap();
+    assert!(deployment.fails(&["approve", &id, "--yes", "--key", &own]).contains("every user can read"));
+    fs::set_permissions(&own, fs::Permissions::from_mode(0o600)).unwrap();
     fs::write(&own, format!("\u{feff}{}\r\n", fs::read_to_string(&own).unwrap().trim())).unwrap();
     deployment.succeeds(&["approve", &id, "--yes", "--key", &own]);
     assert!(is_authorized(&agent.receive().unwrap()));

@@ -63,4 +63,7 @@ fn explain_says_what_a_request_would_wait_for_and_close_and_can_try_a_draft() {
     let write = ["files", "write", "path=a", "content=b"];
     assert!(explain(&write).starts_with("AUTHORIZED") && !deployment.path("ws/a").exists());
     assert!(explain(&[&["--draft"], &write[..]].concat()).contains("[read_only]"));
+    let unsealed = Deployment::empty("home");
+    unsealed.write_law(&law(""));
+    assert!(unsealed.succeeds(&["explain", "--draft", "pay", "magnitude=1"]).contains("leave 999"));
 }

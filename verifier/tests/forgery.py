@@ -1,5 +1,6 @@
 """Rewrites a log as someone who holds the real key could: every hash and signature comes out right."""
 
+import base64
 import copy
 import json
 import struct
@@ -70,7 +71,7 @@ class Forgery:
         actuator_key = (home / "keys/actuator.key").read_bytes()
         self.key = SigningKey(blake3(actuator_key + b"checkpoint", derive_key_context="pawl 1 key").digest())
         self.deployment = bytes(self.key.verify_key)
-        self.operator_key = SigningKey(bytes.fromhex((home / "operator.key").read_text().split()[-1]))
+        self.operator_key = SigningKey(base64.b64decode((home / "operator.key").read_text().split()[-1]))
         self.segments: list[list[Batch]] = []
         folder = home / ("frames" if form == FRAME_LOG else "ledger")
         for batch in journal.read_chain(journal.list_segments(folder, form), form):

@@ -10,8 +10,11 @@ use pawl_law::Law;
 use pawl_stage::{Home, now_us};
 
 pub(super) fn run(agent: Option<&str>, words: &[String], is_draft: bool, home: &Home, out: &mut Output) -> Result<()> {
-    let (accounts, draft) = (Accounts::read(home)?, is_draft.then(|| seal::plan(home, &[])).transpose()?);
-    let law = draft.as_ref().map_or(accounts.law(), |draft| &draft.law);
+    let mut draft = is_draft.then(|| seal::plan(home, &[])).transpose()?.map(|plan| plan.law);
+    let accounts = draft
+        .take_if(|_| !home.frames().exists() && !home.sealed_law().exists())
+        .map_or_else(|| Accounts::read(home), |first| Ok(Accounts::unspent(first)))?;
+    let law = draft.as_ref().unwrap_or(accounts.law());
     let only = || if let [only] = &law.agents[..] { Some(law.agent_name(only.number)) } else { None };
     let agent = agent.or_else(only).context("say whose request it is, with --agent")?;
     let judgement = judge(&accounts, law, agent, &request(law, agent, words)?, now_us())?;

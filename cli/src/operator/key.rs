@@ -1,12 +1,15 @@
-//! The file that holds an operator's private key: one line, with the format, its version and the key in hex.
+//! The file that holds an operator's private key: one line, with the format, its version and the key.
+//!
+//! That is in base64, so that it cannot be taken for the public key and pasted into the law.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
+use base64::prelude::*;
 use ed25519_dalek::SigningKey;
 use pawl_law::Law;
 use pawl_stage::Home;
 use pawl_stage::disk::{Disk, RealDisk};
 use std::fs::DirBuilder;
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 const FORMAT_NAME: &str = "pawl-operator-key";
@@ -18,14 +21,14 @@ pub fn generate() -> Result<SigningKey> {
 
 /// The text of its file.
 pub fn encode(key: &SigningKey) -> String {
-    format!("{FORMAT_NAME} {FORMAT_VERSION} {}\n", hex::encode(key.as_bytes()))
+    format!("{FORMAT_NAME} {FORMAT_VERSION} {}\n", BASE64_STANDARD.encode(key.as_bytes()))
 }
 
 pub fn load(path: &Path) -> Result<SigningKey> {
     let file = std::fs::read(path).with_context(|| format!("cannot read the operator's key {path:?}"))?;
     let text = String::from_utf8_lossy(&file);
     let words: Vec<_> = text.trim_start_matches('\u{feff}').split_whitespace().collect();
-    match (&words[..], words.last().and_then(|key| hex::FromHex::from_hex(key).ok())) {
+    match (&words[..], words.last().and_then(|key| BASE64_STANDARD.decode(key).ok()?.try_into().ok())) {
         ([FORMAT_NAME, FORMAT_VERSION, _], Some(key)) => Ok(SigningKey::from_bytes(&key)),
         ([FORMAT_NAME, version, ..], _) if *version != FORMAT_VERSION => {
             bail!("{path:?} was written by a later release; upgrade Pawl")
@@ -42,6 +45,10 @@ pub fn personal_path() -> Option<PathBuf> {
 
 pub fn load_or_create(path: &Path) -> Result<SigningKey> {
     if !path.exists() {
+        ensure!(
+            path.extension().is_some_and(|end| end == "key"),
+            "give the file a name that ends in .key, which every domain hides"
+        );
         let (path, text) = (std::path::absolute(path)?, encode(&generate()?));
         let folder = path.parent().map(|folder| DirBuilder::new().recursive(true).mode(0o700).create(folder));
         (folder.transpose().and_then(|_| RealDisk.write_new(&path, text.as_bytes())))
@@ -60,6 +67,10 @@ pub struct Signer {
 pub fn find(named: Option<&Path>, home: &Home, law: &Law) -> Result<Signer> {
     let signer = |path: &Path| {
         let key = load(path)?;
+        ensure!(
+            path.metadata()?.mode() & 0o004 == 0,
+            "every user can read {path:?}; make a new key, or run `chmod o-r` on it"
+        );
         let position = law.operators.iter().position(|operator| operator.key == key.verifying_key().to_bytes());
         let unnamed =
             || format!("the law does not name the key in {path:?}; `pawl operator NAME` prints the lines to add");

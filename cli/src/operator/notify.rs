@@ -42,7 +42,10 @@ pub(super) fn run(home: &Home) -> Result<()> {
         if law_is_new {
             argv = laws.last_logged()?.approval.notify.clone();
         }
-        let (program, arguments) = argv.split_first().context("the law in force has no `approval.notify`")?;
+        let Some((program, arguments)) = argv.split_first() else {
+            eprintln!("pawl: the law in force has no `approval.notify`, so there is nobody to tell");
+            return Ok(());
+        };
         match untold.pop_front() {
             Some(question) => drop(runtime.block_on(tell(program, arguments, &question)).inspect_err(|error| {
                 eprintln!("pawl: `approval.notify` failed, and the request still waits: {error:#}");

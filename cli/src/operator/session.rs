@@ -65,10 +65,9 @@ impl Session {
     pub fn open(home: &Home) -> Result<Self> {
         let path = home.socket(Socket::Operator);
         let socket = socket::connect(&path).map_err(|error| match error.kind() {
-            ErrorKind::NotFound | ErrorKind::ConnectionRefused => anyhow!(
-                "no pipeline runs for {:?}. To stop an agent before a start, give it capacity = 0 and seal",
-                home.path()
-            ),
+            ErrorKind::NotFound | ErrorKind::ConnectionRefused => {
+                anyhow!("no pipeline runs for {:?}, so nothing waits and no agent can act", home.path())
+            }
             ErrorKind::PermissionDenied if home.is_system() => {
                 anyhow!("only root and the group {} may use {path:?}", system::OPERATORS)
             }
