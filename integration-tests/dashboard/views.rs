@@ -1,7 +1,7 @@
 //! What the views say of a real pipeline.
 
 use super::{Dashboard, column};
-use crate::harness::{Deployment, LAW, ample_law, files, is_authorized, pay};
+use crate::harness::{Deployment, LAW, ample_law, files, pay};
 use serde_json::{Value, json};
 
 const OVERSEEN: &str = r#"[agent.me]
@@ -178,13 +178,14 @@ fn a_search_finds_what_reading_every_frame_finds() {
 }
 
 #[test]
-fn an_agents_text_is_escaped_in_json() {
-    let deployment = Deployment::new(LAW);
+fn deceptive_text_is_escaped_in_json_and_parses_back() {
+    let line = "capacity = 10 # <b>\u{202e}";
+    let deployment = Deployment::new(&LAW.replace("capacity = 10", line));
     let (dashboard, _running) = (Dashboard::start(&deployment, &[]), deployment.up());
-    assert!(is_authorized(&deployment.client().ask(&files("read", json!({ "path": "<b>\u{202e}\x1b[2J" })))));
-    dashboard.when("frames", |view| view["rows"][0]["summary"].as_str().is_some_and(|text| text.contains("<b>")));
-    let (_, response) = dashboard.send("GET /api/frames", &dashboard.headers());
-    assert!(response.contains("content-type: application/json") && !response.contains(['\u{202e}', '\x1b']));
+    assert!(!deployment.client().may(&pay(11)));
+    dashboard.when("refusals", |view| view["rows"][0]["law"]["text"] == line);
+    let (_, response) = dashboard.send("GET /api/refusals", &dashboard.headers());
+    assert!(response.contains("content-type: application/json") && !response.contains('\u{202e}'));
 }
 
 #[test]

@@ -193,7 +193,7 @@ test("a waiting request shows the command that answers it, and its frame then te
   await shows(page.locator("#nav"), "Approvals 1");
   assert.equal(await page.title(), "(1) Approvals · Pawl");
   await page.getByRole("button", { name: "Copy pawl approve" }).click();
-  await says("Copied");
+  await shows(page.locator("#spoken"), "Copied");
   const [, ...words] = (await page.evaluate(() => navigator.clipboard.readText())).split(" ");
   pawl(...words, "--yes");
   const { effect_id = "" } = await reply;
