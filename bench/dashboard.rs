@@ -43,7 +43,8 @@ impl Dashboard {
 
     fn wait_until_verified_and_indexed(&self) -> Result<()> {
         let (give_up, mut summary) = (Instant::now() + SETTLING_MAX, Value::Null);
-        let states = [("/verification/state", json!("passed")), ("/index/state", json!("ready"))];
+        let states =
+            [("/verification/state", json!("passed")), ("/index/state", json!("ready")), ("/troubles", json!([]))];
         while !states.iter().all(|(at, state)| summary.pointer(at) == Some(state)) {
             ensure!(Instant::now() < give_up, "the dashboard did not settle: {summary}");
             interrupt::check()?;

@@ -91,7 +91,12 @@ fn every_file_of_the_page_is_served_under_the_policy() {
         let (status, response) = dashboard.send(&start, &dashboard.host());
         let (head, body) = response.split_once("\r\n\r\n").unwrap();
         assert!(status == 200 && body == fs::read_to_string(file).unwrap(), "{start}: {status}");
-        for wanted in ["default-src 'none'; script-src 'self';", "frame-ancestors 'none'", "no-referrer", "nosniff"] {
+        for wanted in [
+            "\ncontent-security-policy: default-src 'none'; script-src 'self';",
+            "frame-ancestors 'none'",
+            "\nreferrer-policy: no-referrer",
+            "\nx-content-type-options: nosniff",
+        ] {
             assert!(head.contains(wanted), "{head}");
         }
     }
