@@ -27,6 +27,8 @@ pub const DOMAINS_MAX: usize = 1024;
 pub const OPERATORS_MAX: usize = 256;
 /// The name of an agent or a domain.
 pub const NAME_BYTES_MAX: usize = 64;
+/// The links in one path, as in the kernel.
+pub const LINKS_MAX: usize = 40;
 /// The text of a law.
 pub const LAW_BYTES_MAX: usize = 64 * MIB;
 /// The value of the `Pawl-Turn` header.

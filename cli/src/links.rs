@@ -1,9 +1,7 @@
 //! Following symbolic links one at a time.
 
+use pawl_abi::bounds::LINKS_MAX;
 use std::path::{Path, PathBuf};
-
-/// The links in one path, as in the kernel.
-const LINKS_MAX: usize = 40;
 
 /// `path`, and then what each link names in turn. The last need not exist.
 pub fn chain(path: &Path) -> impl Iterator<Item = PathBuf> + use<> {

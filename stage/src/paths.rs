@@ -1,11 +1,9 @@
 //! Where paths lead.
 
+use pawl_abi::bounds::LINKS_MAX;
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-
-/// The links in one path, as in the kernel.
-const LINKS_MAX: usize = 40;
 
 /// Each place that `link` leads to or through. There are none if it is no link.
 pub(crate) fn steps(link: &Path) -> impl Iterator<Item = PathBuf> + use<> {

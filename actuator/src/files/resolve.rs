@@ -4,12 +4,10 @@ use super::fault::{Fault, Result};
 use super::workspace::{self, ITSELF, Workspace};
 use nix::errno::Errno;
 use nix::fcntl::{OFlag, readlinkat};
+use pawl_abi::bounds::LINKS_MAX;
 use pawl_law::kinds::files::{PATH_BYTES_MAX, PATH_DEPTH_MAX};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-
-/// The links in one path, as in the kernel.
-const LINKS_MAX: usize = 40;
 
 /// What to do if the last name of a path is a link.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,6 +1,7 @@
 //! Whose a folder is. That decides whom its worker runs as, so nobody but root and that user may have a say in it.
 
 use nix::unistd::User;
+use pawl_abi::bounds::LINKS_MAX;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -31,7 +32,6 @@ pub fn owner_of(written: &Path, resolved: &Path, spare: u32) -> Result<u32, Stri
 
 /// The first link on the way of `path` that is not root's, or that lies in a folder that is not.
 fn foreign_link(path: &Path, depth: usize) -> Option<std::path::PathBuf> {
-    const LINKS_MAX: usize = 40;
     path.ancestors().find_map(|step| {
         let (target, folder) = (fs::read_link(step).ok()?, step.parent()?);
         let is_roots = [fs::symlink_metadata(step), fs::metadata(folder)]
