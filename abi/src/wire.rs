@@ -279,7 +279,10 @@ records! {
     }
 
     /// The actuator's first word to a worker, which answers `Begin`. The tail is the sealed law.
-    30, tail = SEALED_LAW_BYTES_MAX => Hire {}
+    30, tail = SEALED_LAW_BYTES_MAX => Hire {
+        /// By which the gate knows the connections of this worker's servers.
+        pass: [u8; 32],
+    }
     /// Comes before the outbound process's `Hire`. The tail is a JSON object of the secrets that the law sends.
     33, tail = VAULT_BYTES_MAX => Secrets {}
     /// A logged action for the worker to perform. The tail is its request.
@@ -425,7 +428,7 @@ mod tests {
             (Outcome::SHAPE, 18, 24),
             (Lookup::SHAPE, 19, 80),
             (LookedUp::SHAPE, 20, 16),
-            (Hire::SHAPE, 30, 0),
+            (Hire::SHAPE, 30, 32),
             (Order::SHAPE, 31, 16),
             (Done::SHAPE, 32, 16),
             (Secrets::SHAPE, 33, 0),

@@ -8,6 +8,7 @@ mod files;
 mod forward;
 mod frame_log;
 mod machine;
+pub mod mcp;
 mod retries;
 mod room;
 mod roots;

@@ -4,6 +4,7 @@ use chacha20poly1305::aead::{Aead, KeyInit, Payload};
 use chacha20poly1305::{XChaCha20Poly1305, XNonce};
 use pawl_abi::bounds::VAULT_BYTES_MAX;
 use pawl_abi::stamp::Key;
+use pawl_law::Law;
 use pawl_stage::{Fault, Home, OrFault};
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
@@ -30,6 +31,14 @@ impl Vault {
             read => Self::open(&read.or_lasting(format!("cannot read {path:?}"))?, actuator_key)
                 .or_lasting(format!("cannot use {path:?}")),
         }
+    }
+
+    /// Those of its secrets that `law` sends. It is not read if there are none.
+    pub fn sent_by(home: &Home, law: &Law, actuator_key: &Key) -> Result<Self, Fault> {
+        let names = law.secrets();
+        let mut vault = if names.is_empty() { Self::default() } else { Self::load(home, actuator_key)? };
+        vault.0.retain(|name, _| names.contains(name.as_str()));
+        Ok(vault)
     }
 
     fn open(file: &[u8], actuator_key: &Key) -> Result<Self, &'static str> {

@@ -11,7 +11,7 @@ use pawl_abi::wire::{Begin, Close, Done, Hire, Order, Secrets, WORKER_TO_ACTUATO
 use pawl_law::{Law, Worker};
 use pawl_stage::async_link::AsyncLink;
 use pawl_stage::socket::join;
-use pawl_stage::{Fault, Home, OrFault, Setting, Socket};
+use pawl_stage::{Fault, Home, OrFault, Setting, Socket, Stage};
 use std::io::{Read, Write};
 use std::os::unix::net::UnixStream;
 use tokio::sync::{mpsc, oneshot};
@@ -24,15 +24,16 @@ type Errand = (Order, Vec<u8>, oneshot::Sender<Performed>);
 pub(crate) fn hire(home: &Home, Setting { law, key }: &Setting) -> Result<Vec<(Worker, UnixStream)>, Fault> {
     let joined = law.workers().into_iter().map(|worker| Ok((worker, join(home, Socket::Worker(worker))?)));
     let links = joined.collect::<Result<Vec<_>, Fault>>()?;
-    let (mut offer, mut answer) = (Vec::new(), encode(&Begin {}));
-    if !links.is_empty() {
-        put(&mut offer, &Hire {}, &[law.file()]);
-    }
+    let (gate_key, mut answer) = (key.derive(Stage::Gate.name()), encode(&Begin {}));
     if let Some((_, link)) = links.iter().find(|(worker, _)| *worker == Worker::Outbound) {
         (&*link).write_all(&secrets(home, law, key)?).map_err(|_| Fault::LinkBroken)?;
     }
     // A worker that cannot serve says why, and exits.
-    links.iter().try_for_each(|(_, link)| (&*link).write_all(&offer)).map_err(|_| Fault::LinkBroken)?;
+    for (worker, link) in &links {
+        let mut offer = Vec::new();
+        put(&mut offer, &Hire { pass: law.pass_of(*worker, &gate_key) }, &[law.file()]);
+        (&*link).write_all(&offer).map_err(|_| Fault::LinkBroken)?;
+    }
     for (_, link) in &links {
         (&*link).read_exact(&mut answer).map_err(|_| Fault::LinkBroken)?;
         if answer != encode(&Begin {}) {
@@ -44,9 +45,7 @@ pub(crate) fn hire(home: &Home, Setting { law, key }: &Setting) -> Result<Vec<(W
 
 /// The record of those secrets that `law` sends.
 fn secrets(home: &Home, law: &Law, key: &Key) -> Result<Vec<u8>, Fault> {
-    let (names, mut record) = (law.secrets(), Vec::new());
-    let Vault(mut secrets) = if names.is_empty() { Vault::default() } else { Vault::load(home, key)? };
-    secrets.retain(|name, _| names.contains(name.as_str()));
+    let (Vault(secrets), mut record) = (Vault::sent_by(home, law, key)?, Vec::new());
     put(&mut record, &Secrets {}, &[&serde_json::to_vec(&secrets).or_lasting("cannot pass the secrets on")?]);
     Ok(record)
 }

@@ -87,7 +87,8 @@ pub fn run(command: Command, home: &Home, json: bool) -> Result<()> {
 
 fn senders<'a>(law: Option<&'a Law>, name: &str) -> Vec<&'a str> {
     let domains = law.into_iter().flat_map(|law| &law.domains);
-    let sends = domains.filter(|domain| domain.https().is_some_and(|https| https.secrets().any(|sent| sent == name)));
+    let sends =
+        domains.filter(|domain| domain.kind.route().is_some_and(|route| route.secrets().any(|sent| sent == name)));
     sends.map(|domain| domain.name.as_str()).collect()
 }
 

@@ -28,6 +28,8 @@ pub(crate) struct Connection {
     pub entry: Rc<Entry>,
     /// Who every request is from, whatever its headers, once `POST /pin` has said so.
     pub pinned: OnceCell<Caller<'static>>,
+    /// The `mcp` domain whose server has this connection, if it was pinned as one's. It can use only that one's hosts.
+    pub server: Cell<Option<&'static pawl_law::Domain>>,
     /// What the reply that is being written still holds.
     pub reply_permits: Cell<Permits>,
     /// What it becomes after the reply to an authorized `CONNECT`.
@@ -36,7 +38,8 @@ pub(crate) struct Connection {
 
 impl Connection {
     pub(crate) fn new(gate: &'static Gate, peer: Peer<'static>, entry: Rc<Entry>) -> Self {
-        Self { gate, peer, entry, pinned: OnceCell::new(), reply_permits: Cell::default(), tunnel: Cell::default() }
+        let (pinned, server, reply_permits, tunnel) = Default::default();
+        Self { gate, peer, entry, pinned, server, reply_permits, tunnel }
     }
 
     pub(crate) fn enter(&self, step: Step) {

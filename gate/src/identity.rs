@@ -1,10 +1,12 @@
 //! Who is at the other end of a request.
 
 use crate::certificate::Certified;
+use crate::connection::Connection;
 use crate::request::Caller;
 use hyper::HeaderMap;
 use hyper::header::{AUTHORIZATION, HeaderName};
 use pawl_abi::Reason;
+use pawl_law::kinds::mcp::SERVER_HEADER;
 use pawl_law::{Denial, Identity, Law};
 use std::fmt;
 use std::net::SocketAddr;
@@ -57,6 +59,14 @@ pub(crate) fn identify<'a>(law: &'a Law, peer: &Peer<'a>, headers: &HeaderMap) -
     token
         .and_then(|(_, token)| law.identify(Identity::of_token(token.trim().as_bytes())))
         .ok_or_else(|| nobody(Reason::BadToken))
+}
+
+/// At a `POST /pin` with a server's header, the agent whose server it is. The connection becomes that server's.
+pub(crate) fn pin_server(connection: &Connection, headers: &HeaderMap) -> Option<Caller<'static>> {
+    let (gate, credential) = (connection.gate, headers.get(SERVER_HEADER)?.to_str().unwrap_or_default());
+    let found = gate.law.identify_server(credential, gate.key);
+    connection.server.set(found.map(|(_, domain)| domain));
+    Some(found.map(|(agent, _)| agent).ok_or_else(|| Denial::new(Reason::BadToken, &connection.peer)))
 }
 
 #[cfg(test)]

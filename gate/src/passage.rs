@@ -16,7 +16,7 @@ use hyper::{Method, Response, StatusCode};
 use pawl_abi::Reason;
 use pawl_abi::bounds::REQUEST_BYTES_MAX;
 use pawl_law::kinds::https::{TUNNEL, VIA};
-use pawl_law::{Agent, Denial, Domain, Law};
+use pawl_law::{Agent, Denial, Domain};
 use serde::Deserialize;
 use serde_json::{Map, json};
 use std::collections::BTreeMap;
@@ -39,18 +39,26 @@ struct Outcome {
     error: Option<String>,
 }
 
-/// The domain that `head` is for, and the path in it.
-fn destination<'a>(law: &'a Law, agent: &'a Agent, head: &Parts) -> Result<(&'a Domain, String), Denial> {
+/// The domain that `head` is for, and the path in it. A server finds only those that it lists.
+fn destination<'a>(connection: &Connection, agent: &'a Agent, head: &Parts) -> Result<(&'a Domain, String), Denial> {
+    let (law, server) = (connection.gate.law, connection.server.get());
+    let is_listed = |domain: &Domain| server.is_none_or(|server| server.reaches().any(|name| name == domain.name));
     let target = head.uri.to_string();
     let found = match head.uri.path_and_query().and_then(|target| target.as_str().strip_prefix(VIA_PREFIX)) {
         Some(rest) if head.method != Method::CONNECT => {
             let (name, path) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
-            law.domain_named(name).map(|(_, domain)| (domain, format!("/{}", path.strip_prefix('/').unwrap_or(path))))
+            law.domain_named(name)
+                .filter(|(_, domain)| is_listed(domain))
+                .map(|(_, domain)| (domain, format!("/{}", path.strip_prefix('/').unwrap_or(path))))
         }
-        _ => law.tunnels(agent).find(|(_, https)| https.origin.is(&target)).map(|(domain, _)| (domain, String::new())),
+        _ => law
+            .tunnels(agent)
+            .find(|(domain, https)| is_listed(domain) && https.origin.is(&target))
+            .map(|(domain, _)| (domain, String::new())),
     };
     let without_query = target.split('?').next().unwrap_or_default();
-    found.ok_or_else(|| Denial::new(Reason::UnknownDomain, format!("{} {without_query}", head.method)))
+    let asker = server.map(|server| format!(", for the server of {}", server.name)).unwrap_or_default();
+    found.ok_or_else(|| Denial::new(Reason::UnknownDomain, format!("{} {without_query}{asker}", head.method)))
 }
 
 /// The request that an agent would have sent for the same. A header that the domain does not pass is left out.
@@ -84,7 +92,7 @@ pub(crate) async fn pass(
     let (gate, is_tunnel) = (connection.gate, head.method == Method::CONNECT);
     let found = caller
         .clone()
-        .and_then(|agent| Ok((agent, destination(gate.law, agent, &head)?, routes::turn(&head.headers)?)));
+        .and_then(|agent| Ok((agent, destination(connection, agent, &head)?, routes::turn(&head.headers)?)));
     let (agent, (domain, path), turn) = match found {
         Ok(found) => found,
         Err(denial) => return routes::refuse(connection, caller, denial).await.map(|_| refusal()),

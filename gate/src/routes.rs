@@ -2,7 +2,7 @@
 
 use crate::connection::Connection;
 use crate::connections::Step;
-use crate::identity::{Peer, identify};
+use crate::identity::{Peer, identify, pin_server};
 use crate::passage::{self, VIA_PREFIX};
 use crate::quota::{Permits, Work};
 use crate::request::{Caller, Submission, number};
@@ -34,7 +34,9 @@ pub(crate) async fn answer(connection: &Connection, request: Request<Incoming>) 
     let identified = || identify(law, &connection.peer, &head.headers);
     let is_local = matches!(connection.peer, Peer::User(_));
     let caller = match head.uri.path() {
-        "/pin" if is_local => connection.pinned.get_or_init(identified).clone(),
+        "/pin" if is_local => {
+            connection.pinned.get_or_init(|| pin_server(connection, &head.headers).unwrap_or_else(identified)).clone()
+        }
         _ => connection.pinned.get().cloned().unwrap_or_else(identified),
     };
     match (&caller, &connection.peer) {
@@ -53,6 +55,9 @@ pub(crate) async fn answer(connection: &Connection, request: Request<Incoming>) 
         return Ok(response);
     }
     let reply = match (&head.method, head.uri.path(), &caller) {
+        (method, path, _) if connection.server.get().is_some() && path != "/pin" => {
+            refuse(connection, &caller, Denial::new(Reason::Malformed, format!("a server's {method} {path}"))).await?
+        }
         (&Method::POST, "/action", _) => act(connection, &caller, &head.headers, &mut body, false).await?,
         (&Method::POST, "/actions", _) => act(connection, &caller, &head.headers, &mut body, true).await?,
         (&Method::GET, "/tools", &Ok(agent)) => list_tools(connection, agent).await?,
@@ -208,6 +213,8 @@ pub(crate) async fn submit(
     let (gate, circuits) = (connection.gate, submission.circuits());
     let work = match submission.has_work() {
         false => Work::None,
+        // The calls that wait for it may hold the agent's whole share. Its place as a stream bounds it.
+        true if connection.server.get().is_some() => Work::None,
         true if circuits.is_empty() => Work::Local,
         true => Work::Outward,
     };

@@ -66,6 +66,7 @@ pub fn policy() -> Policy {
 /// What every connection shares. It lives as long as the process.
 pub(crate) struct Gate {
     pub law: &'static Law,
+    pub key: &'static pawl_abi::stamp::Key,
     pub pipeline: Pipeline,
     pub quotas: &'static Quotas,
     pub connections: Connections,
@@ -122,7 +123,7 @@ pub fn serve(home: &Home, setting: Setting) -> Result<(), Fault> {
     let ended = LocalSet::new().block_on(&runtime, async {
         let (law, pipeline) = (&setting.law, Pipeline::greet(setting, links).await?);
         let quotas = Box::leak(Box::new(Quotas::new(law)));
-        let gate = Gate { law, pipeline, quotas, connections, room, streams };
+        let gate = Gate { law, key: &setting.key, pipeline, quotas, connections, room, streams };
         work(&confined, Box::leak(Box::new(gate)), doors, stop).await
     });
     runtime.shutdown_background();

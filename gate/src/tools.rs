@@ -12,6 +12,7 @@ pub(crate) fn tools(law: &Law, agent: &Agent) -> Vec<u8> {
                 "op": tool.op,
                 "description": tool.description,
                 "read_only": tool.read_only,
+                "open_world": domain.kind.is_open_world(),
                 "input_schema": tool.input_schema,
             })
         })

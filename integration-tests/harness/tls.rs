@@ -4,7 +4,7 @@ use anyhow::Result;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use rustls::{ClientConfig, ClientConnection, RootCertStore, ServerConfig, ServerConnection, StreamOwned};
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::TcpListener;
+use std::net::{Ipv4Addr, TcpListener};
 use std::sync::Arc;
 
 pub trait Duplex: Read + Write + Send {}
@@ -18,12 +18,20 @@ pub fn listen(
     hosts: &[&str],
     serve: impl Fn(&mut Wire) -> io::Result<()> + Send + Sync + 'static,
 ) -> Result<(u16, String)> {
+    listen_at(Ipv4Addr::LOCALHOST, hosts, serve)
+}
+
+pub fn listen_at(
+    address: Ipv4Addr,
+    hosts: &[&str],
+    serve: impl Fn(&mut Wire) -> io::Result<()> + Send + Sync + 'static,
+) -> Result<(u16, String)> {
     let made = rcgen::generate_simple_self_signed(Vec::from_iter(hosts.iter().map(|&host| host.into())))?;
     let key = PrivateKeyDer::Pkcs8(made.signing_key.serialize_der().into());
     #[expect(deprecated, reason = "ring is the one provider in the build")]
     let config = ServerConfig::builder().with_no_client_auth().with_single_cert(vec![made.cert.der().clone()], key)?;
     let (config, serve) = ((!hosts.is_empty()).then(|| Arc::new(config)), Arc::new(serve));
-    let listener = TcpListener::bind("127.0.0.1:0")?;
+    let listener = TcpListener::bind((address, 0))?;
     let port = listener.local_addr()?.port();
     std::thread::spawn(move || {
         for socket in listener.incoming().flatten() {

@@ -1,5 +1,9 @@
 //! `https` domains, their secrets, their streams and their tunnels, and `mcp` domains.
 
+mod names;
+mod reaches;
+mod remote_server;
+mod remotes;
 mod requests;
 mod secrets;
 mod servers;
@@ -36,12 +40,18 @@ impl World {
     }
 
     fn with(settings: &str, change: impl FnOnce(String) -> String) -> Self {
-        let (deployment, service) = (Deployment::empty("home"), Service::start());
+        Self::at(Service::start(), settings, change)
+    }
+
+    /// `{port}` in the changed law is the service's.
+    fn at(service: Service, settings: &str, change: impl FnOnce(String) -> String) -> Self {
+        let deployment = Deployment::empty("home");
         let place = format!("kind = 'https'\nhost = 'api.test:{}'\naddress = '127.0.0.1'", service.port);
         let law = LAW.replace("= 10", "= 1000").replace(r#"["pay","#, r#"["web", "tunnel", "pay","#);
         let law = change(format!(
             "{law}[domain.tunnel]\n{place}\ntunnel = true\n[domain.web]\n{place}\nca = 'ca.pem'\n{settings}\n"
         ));
+        let law = law.replace("{port}", &service.port.to_string());
         deployment.write_law(&law);
         deployment.write("home/ca.pem", &service.certificate);
         assert!(set_secret(&deployment, "key", SECRET.as_bytes()).status.success());

@@ -45,11 +45,11 @@ fn deployment(settings: &str) -> Deployment {
     deployment
 }
 
-fn tool(domain: &str, name: &str) -> Value {
+pub fn tool(domain: &str, name: &str) -> Value {
     json!({ "domain": domain, "op": name })
 }
 
-fn says(agent: &mut Client, domain: &str, name: &str) -> String {
+pub fn says(agent: &mut Client, domain: &str, name: &str) -> String {
     let result = agent.result(&tool(domain, name));
     result["content"][0]["text"].as_str().or(result["error"].as_str()).unwrap().to_owned()
 }

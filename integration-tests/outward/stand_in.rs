@@ -1,10 +1,11 @@
 //! An HTTPS service and a name server on loopback, which note what reaches them.
 
+use super::remote_server;
 use crate::harness::tls::{self, Wire};
 use std::io::{self, Write};
-use std::net::{SocketAddr, UdpSocket};
+use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 #[derive(Default)]
 pub struct Seen {
@@ -14,6 +15,8 @@ pub struct Seen {
     pub is_down: AtomicBool,
     /// Lets `/events` go past its first event.
     pub may_go_on: AtomicBool,
+    /// That of the MCP server at `/mcp`.
+    remote: Mutex<remote_server::State>,
 }
 
 /// It has a certificate for `api.test`.
@@ -25,14 +28,22 @@ pub struct Service {
 
 impl Service {
     pub fn start() -> Self {
+        Self::at(Ipv4Addr::LOCALHOST)
+    }
+
+    pub fn at(address: Ipv4Addr) -> Self {
         let seen = Arc::<Seen>::default();
         let noted = seen.clone();
-        let (port, certificate) = tls::listen(&["api.test"], move |wire| serve(wire, &noted)).unwrap();
+        let (port, certificate) = tls::listen_at(address, &["api.test"], move |wire| serve(wire, &noted)).unwrap();
         Self { port, certificate, seen }
     }
 
     pub fn requests(&self) -> Vec<String> {
         self.seen.requests.lock().unwrap().clone()
+    }
+
+    pub fn remote(&self) -> MutexGuard<'_, remote_server::State> {
+        self.seen.remote.lock().unwrap()
     }
 
     pub fn connections(&self) -> usize {
@@ -50,6 +61,7 @@ fn serve(stream: &mut Wire, seen: &Seen) -> io::Result<()> {
         let credential = tls::header(&request, "authorization").unwrap_or("none");
         match path.split_once('?').unwrap_or((path, "")) {
             _ if seen.is_down.load(SeqCst) => reply("503 Down", b"")?,
+            ("/mcp", manner) => remote_server::serve(&request, manner, out, &seen.remote)?,
             ("/redirect", to) => reply(&format!("302 Found\r\nlocation: {to}"), b"")?,
             ("/bytes", count) => reply("200 OK", &vec![0xff; count.parse().unwrap()])?,
             ("/packed", _) => reply("200 OK\r\ncontent-encoding: gzip", b"packed")?,
@@ -74,8 +86,12 @@ fn serve(stream: &mut Wire, seen: &Seen) -> io::Result<()> {
 
 /// Answers that every name is at 127.0.0.1, and keeps each question.
 pub fn name_server() -> (SocketAddr, Arc<Mutex<Vec<String>>>) {
+    name_server_at("127.0.0.1:0", Ipv4Addr::LOCALHOST)
+}
+
+pub fn name_server_at(address: &str, answer: Ipv4Addr) -> (SocketAddr, Arc<Mutex<Vec<String>>>) {
     const TYPE_A: [u8; 4] = [0, 1, 0, 1];
-    let (socket, questions) = (UdpSocket::bind("127.0.0.1:0").unwrap(), Arc::new(Mutex::new(Vec::new())));
+    let (socket, questions) = (UdpSocket::bind(address).unwrap(), Arc::new(Mutex::new(Vec::new())));
     let found = (socket.local_addr().unwrap(), questions.clone());
     std::thread::spawn(move || {
         let mut packet = [0; 1024];
@@ -86,7 +102,7 @@ pub fn name_server() -> (SocketAddr, Arc<Mutex<Vec<String>>>) {
                 .lock()
                 .unwrap()
                 .push(String::from_utf8_lossy(&packet[12..name_end]).replace(char::is_control, "."));
-            let answer = [&[0xc0, 12][..], &TYPE_A, &[0, 0, 0, 0, 0, 4, 127, 0, 0, 1]].concat();
+            let answer = [&[0xc0, 12][..], &TYPE_A, &[0, 0, 0, 0, 0, 4], &answer.octets()].concat();
             let head = [packet[0], packet[1], 0x81, 0x80, 0, 1, 0, is_a.into(), 0, 0, 0, 0];
             socket.send_to(&[&head[..], question, if is_a { &answer } else { &[] }].concat(), asker).unwrap();
         }

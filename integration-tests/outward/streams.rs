@@ -1,10 +1,7 @@
 //! `/via` and `CONNECT`.
 
 use super::*;
-use rustls::pki_types::{CertificateDer, pem::PemObject};
-use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
-use std::io::{BufRead, BufReader, Read};
-use std::os::unix::net::UnixStream;
+use std::io::{BufRead, Read};
 
 pub fn get(agent: &mut Client<impl Read + Write>, path: &str) -> Option<String> {
     agent.stream.get_mut().write_all(format!("GET {path} HTTP/1.1\r\n{}\r\n", agent.headers).as_bytes()).ok()?;
@@ -29,14 +26,11 @@ pub fn connect(world: &World, agent: &mut Client) -> String {
 }
 
 /// A TLS connection to the service, through the gate.
-fn tunnel(world: &World) -> Client<StreamOwned<ClientConnection, UnixStream>> {
-    let (mut agent, mut roots) = (world.deployment.client(), RootCertStore::empty());
+fn tunnel(world: &World) -> Client<Box<dyn tls::Duplex>> {
+    let mut agent = world.deployment.client();
     assert!(connect(world, &mut agent).starts_with("HTTP/1.1 200"));
-    roots.add(CertificateDer::from_pem_slice(world.service.certificate.as_bytes()).unwrap()).unwrap();
-    #[expect(deprecated, reason = "ring is the one provider in the build")]
-    let config = ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
-    let tls = ClientConnection::new(config.into(), "api.test".try_into().unwrap()).unwrap();
-    Client { stream: BufReader::new(StreamOwned::new(tls, agent.stream.into_inner())), headers: String::new() }
+    let stream = tls::connect(agent.stream.into_inner(), "api.test", &world.service.certificate).unwrap();
+    Client { stream, headers: String::new() }
 }
 
 #[test]
@@ -105,8 +99,21 @@ fn a_tunnel_is_one_frame_and_carries_no_secret() {
 }
 
 #[test]
-fn after_reading_a_private_file_an_agent_can_send_nothing_even_after_a_restart() {
+fn a_tunnel_carries_more_than_its_buffers_hold_both_ways() {
     let world = World::new("");
+    let (_up, mut inside, body) =
+        (world.deployment.up(), tunnel(&world), String::from_iter((0..200_000).map(|n| n.to_string())));
+    inside.send_bytes(&post("/echo", "", &body));
+    assert!(inside.receive_bytes().unwrap().ends_with(&body));
+}
+
+#[test]
+fn after_reading_a_private_file_an_agent_can_send_nothing_even_after_a_restart() {
+    let world = World::with("", |law| {
+        reaches::with_server(remotes::with_remote(law, "json", ""), "server", "reaches = ['web']")
+    });
+    let tell = |domain, op, text| json!({ "domain": domain, "op": op, "args": { "text": text } });
+    let servers = |text| [tell("remote", "count", text), tell("server", "look", text)];
     let said = world.deployment.succeeds(&["seal"]);
     let line = said.lines().find_map(|line| line.split_once("give [domain.files] the line ")).unwrap().1;
     world.deployment.seal(&world.law.replace("write = true", line));
@@ -115,6 +122,7 @@ fn after_reading_a_private_file_an_agent_can_send_nothing_even_after_a_restart()
     let mut inside = tunnel(&world);
     get(&mut streamed, "/via/web/events").and(chunk(&mut streamed)).unwrap();
     assert!(agent.may(&pay(1)) && get(&mut inside, "/before").is_some());
+    servers("before").iter().for_each(|call| assert!(agent.result(call)["error"].is_null()));
 
     assert_eq!(agent.result(&files("read", json!({ "path": "customers.csv" })))["content"], "private");
     world.service.seen.may_go_on.store(true, SeqCst);
@@ -122,7 +130,8 @@ fn after_reading_a_private_file_an_agent_can_send_nothing_even_after_a_restart()
     let is_closed = || {
         let mut agent = world.deployment.client();
         let replies = [get(&mut agent, "/via/web/private").unwrap(), connect(&world, &mut agent)];
-        !agent.may(&web("GET", "/private")) && replies.iter().all(|reply| reply.starts_with("HTTP/1.1 403"))
+        let verdicts = agent.verdicts(&[&servers("private")[..], &[web("GET", "/private")]].concat());
+        verdicts == [false; 3] && replies.iter().all(|reply| reply.starts_with("HTTP/1.1 403"))
     };
     assert!(is_closed());
     up.kill();

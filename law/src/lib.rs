@@ -35,7 +35,7 @@ pub use brief::Brief;
 pub use changes::{Change, changes};
 pub use denial::Denial;
 pub use docket::{Docket, require_current};
-pub use draft::{Amendment, Host, LawError, Renewal, draft};
+pub use draft::{Amendment, Host, LawError, Renewal, draft, names_a_server};
 pub use history::History;
 pub use jail::{Direct, JailSettings};
 pub use law::Law;

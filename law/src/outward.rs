@@ -2,7 +2,7 @@
 
 use crate::draft::table::Table;
 use crate::kinds::Kind;
-use crate::kinds::https::HttpsDomain;
+use crate::kinds::https::{HttpsDomain, Route};
 use crate::{Agent, Direct, Domain, Law, LawError, Sealed};
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, SocketAddr};
@@ -27,15 +27,18 @@ impl Domain {
 }
 
 impl Sealed {
-    /// The `https` domains that any agent is granted, once each.
-    pub fn outward(&self) -> impl Iterator<Item = (&Domain, &HttpsDomain)> {
+    /// The domains of the outbound process that any agent is granted, once each.
+    pub fn outward(&self) -> impl Iterator<Item = (&Domain, Route<'_>)> {
         let granted: BTreeSet<_> = self.agents.iter().flat_map(|agent| &agent.domains).collect();
-        granted.into_iter().filter_map(|&at| self.domains.get(at)).filter_map(|domain| Some((domain, domain.https()?)))
+        granted
+            .into_iter()
+            .filter_map(|&at| self.domains.get(at))
+            .filter_map(|domain| Some((domain, domain.kind.route()?)))
     }
 
     /// The names of the secrets that they send.
     pub fn secrets(&self) -> BTreeSet<&str> {
-        self.outward().flat_map(|(_, https)| https.secrets()).collect()
+        self.outward().flat_map(|(_, route)| route.secrets()).collect()
     }
 
     /// The tunnels that `agent` is granted.
@@ -54,10 +57,11 @@ impl Law {
     pub fn dangerous_pairs(&self) -> Vec<(usize, String)> {
         let (mut pairs, mut by_reader) = (Vec::new(), BTreeMap::<_, (&Domain, &Agent, BTreeSet<_>)>::new());
         for agent in &self.agents {
-            let senders: Vec<_> = self.grants(agent).filter(|domain| domain.https().is_some()).collect();
+            let senders: Vec<_> = self.grants(agent).filter(|domain| !outlets(domain).is_empty()).collect();
             for reader in self.grants(agent).filter(|domain| !senders.is_empty() && reads_private_data(agent, domain)) {
                 let is_open = |sender: &&&Domain| {
-                    sender.id != reader.id && self.closers_of(sender.id).all(|closer| closer != reader.id)
+                    outlets(sender).is_disjoint(&outlets(reader))
+                        && self.closers_of(sender.id).all(|closer| closer != reader.id)
                 };
                 for sender in senders.iter().filter(is_open) {
                     by_reader.entry(reader.id).or_insert((reader, agent, BTreeSet::new())).2.insert(&sender.name);
@@ -71,6 +75,17 @@ impl Law {
                     sender.name
                 );
                 pairs.push((agent.lines.of("direct"), warning));
+            }
+        }
+        for (agent, server, mcp) in self.servers().filter(|(.., mcp)| !mcp.reaches.is_empty()) {
+            if agent.workspace.is_some() && mcp.program().is_some_and(|program| !program.lacks_workspace) {
+                let warning = format!(
+                    "the server of {} can read the workspace and send it through {}; to prevent that, \
+                     name the workspace nowhere in this domain",
+                    server.name,
+                    Vec::from_iter(server.reaches()).join(", "),
+                );
+                pairs.push((server.lines.of("reaches"), warning));
             }
         }
         // Readers that need the same line share a warning.
@@ -102,13 +117,19 @@ impl Law {
     }
 }
 
+/// The names of the domains by which the traffic of `domain` leaves. Sending back to where data came from is no leak.
+fn outlets(domain: &Domain) -> BTreeSet<&str> {
+    domain.kind.route().map(|_| domain.name.as_str()).into_iter().chain(domain.reaches()).collect()
+}
+
 /// What needs a credential or an internal address is private too.
 fn reads_private_data(agent: &Agent, domain: &Domain) -> bool {
-    match &domain.kind {
-        Kind::Frame(_) => false,
-        Kind::Files(_) => true,
-        Kind::Command(_) | Kind::Mcp(_) => agent.workspace.is_some() || !domain.kind.own_roots().is_empty(),
-        Kind::Https(https) => https.origin.address.is_some() || https.secrets().next().is_some(),
+    match (&domain.kind, domain.kind.program(), domain.kind.route()) {
+        (_, Some(program), _) => {
+            (agent.workspace.is_some() && !program.lacks_workspace) || !domain.kind.own_roots().is_empty()
+        }
+        (_, _, Some(route)) => route.origin.address.is_some() || route.secrets().next().is_some(),
+        (kind, None, None) => matches!(kind, Kind::Files(_)),
     }
 }
 

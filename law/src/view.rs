@@ -4,12 +4,12 @@ use crate::kinds::Kind;
 use crate::kinds::command::CommandDomain;
 use crate::kinds::files::{Anchor, DEFAULT_HIDE, DEFAULT_PROTECT, FilesDomain, Layer, TOOL_CREDENTIALS};
 use crate::template::Folders;
-use crate::{Agent, Direct, JailSettings, Root, Sealed};
+use crate::{Agent, Direct, Domain, JailSettings, Root, Sealed};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-/// Where the gate answers on the loopback of `pawl run`.
+/// Where the gate answers on the loopback of `pawl run`, and of a server that reaches hosts.
 pub const GATE_ADDRESS: &str = "127.0.0.1:7420";
 /// What every jail can read and run. Those that a machine lacks are left out.
 pub const SYSTEM_FOLDERS: &[&str] = &["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store"];
@@ -47,6 +47,17 @@ pub struct Folder {
     pub layers: Vec<Layer>,
 }
 
+impl View {
+    /// With the gate as its proxy, unless the law sets those variables itself.
+    fn with_proxy(mut self) -> Self {
+        let (url, own) = (format!("http://{GATE_ADDRESS}"), "127.0.0.1,localhost,::1");
+        for (name, value) in [("HTTPS_PROXY", &*url), ("https_proxy", &url), ("NO_PROXY", own), ("no_proxy", own)] {
+            self.env.entry(name.to_owned()).or_insert_with(|| value.to_owned());
+        }
+        self
+    }
+}
+
 impl JailSettings {
     /// Where programs are looked for: `env.PATH`, or else the `bin` of each folder in `read` and then the system's.
     pub(crate) fn search_path(&self) -> String {
@@ -65,7 +76,8 @@ impl Sealed {
     /// The jail in which `command` runs for `agent`.
     pub fn command_view(&self, agent: &Agent, command: &CommandDomain) -> View {
         let whole = |may_change: bool| Vec::from_iter(may_change.then(PathBuf::new));
-        let workspace = agent.workspace.iter().map(|root| (root, command.workspace_changes.clone()));
+        let workspace = agent.workspace.iter().filter(|_| !command.lacks_workspace);
+        let workspace = workspace.map(|root| (root, command.workspace_changes.clone()));
         let shared = command.shared_root.iter().map(|root| (root, Vec::new()));
         let folders = workspace.chain(shared).chain(command.write.iter().map(|root| (root, whole(true))));
         self.view(agent, &command.jail, Some(command), folders.collect())
@@ -75,14 +87,15 @@ impl Sealed {
     pub fn run_view(&self, agent: &Agent) -> View {
         let workspace = agent.workspace.iter().filter(|_| agent.direct != Direct::None);
         let changes = Vec::from_iter((agent.direct == Direct::Write).then(PathBuf::new));
-        let mut view = self.view(agent, &agent.run, None, workspace.map(|root| (root, changes.clone())).collect());
-        let (url, own) = (format!("http://{GATE_ADDRESS}"), "127.0.0.1,localhost,::1");
-        let proxy = [("HTTPS_PROXY", &*url), ("https_proxy", &url), ("NO_PROXY", own), ("no_proxy", own)];
-        let proxy = proxy.into_iter().filter(|_| self.tunnels(agent).next().is_some());
-        for (name, value) in proxy {
-            view.env.entry(name.to_owned()).or_insert_with(|| value.to_owned());
-        }
-        view
+        let view = self.view(agent, &agent.run, None, workspace.map(|root| (root, changes.clone())).collect());
+        if self.tunnels(agent).next().is_some() { view.with_proxy() } else { view }
+    }
+
+    /// The jail in which `program`, the server of `domain`, runs for `agent`.
+    pub fn server_view(&self, agent: &Agent, domain: &Domain, program: &CommandDomain) -> View {
+        let view = self.command_view(agent, program);
+        let has_tunnel = self.tunnels(agent).any(|(tunnel, _)| domain.reaches().any(|name| name == tunnel.name));
+        if has_tunnel { view.with_proxy() } else { view }
     }
 
     fn view<'a>(

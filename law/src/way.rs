@@ -42,7 +42,10 @@ impl Kind {
     fn changes_workspace(&self) -> Option<bool> {
         match self {
             Self::Files(files) => files.root.is_none().then_some(files.write),
-            _ => self.program().map(|command| !command.workspace_changes.is_empty()),
+            _ => self
+                .program()
+                .filter(|command| !command.lacks_workspace)
+                .map(|command| !command.workspace_changes.is_empty()),
         }
     }
 }

@@ -26,6 +26,7 @@ impl Sealed {
         match kind {
             Kind::Frame(_) => None,
             Kind::Https(_) => Some(Worker::Outbound),
+            Kind::Mcp(mcp) if mcp.remote().is_some() => Some(Worker::Outbound),
             Kind::Files(_) => kind.root(agent)?.owner.map(Worker::Owner),
             Kind::Command(_) | Kind::Mcp(_) => Some(self.host_of(agent).map_or(Worker::Own, Worker::Owner)),
         }

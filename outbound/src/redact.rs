@@ -68,6 +68,24 @@ impl Redactor {
         self.take(&mut { bytes }, true)
     }
 
+    /// `text`, which is JSON, with each string searched as its reader will see it, however it is escaped. `None` if a
+    /// string cannot be read, or a secret lies outside one, where nothing can take its place.
+    pub fn json(&self, text: Vec<u8>) -> Option<Vec<u8>> {
+        if self.is_idle() {
+            return Some(text);
+        }
+        let (mut clean, mut rest) = (Vec::with_capacity(text.len()), &text[..]);
+        let holds_one = |bytes: &[u8]| self.forms.iter().any(|form| form.find(bytes).is_some());
+        loop {
+            let (between, from_quote) = rest.split_at(memchr::memchr(b'"', rest).unwrap_or(rest.len()));
+            clean.extend_from_slice(Some(between).filter(|between| !holds_one(between))?);
+            let mut strings = serde_json::Deserializer::from_slice(from_quote).into_iter::<String>();
+            let Some(string) = strings.next() else { return Some(clean) };
+            serde_json::to_writer(&mut clean, &String::from_utf8_lossy(&self.whole(string.ok()?.into()))).ok()?;
+            rest = from_quote.split_at(strings.byte_offset()).1;
+        }
+    }
+
     /// Takes from `pending` all that can be passed on before more arrives. What stays depends on its line breaks
     /// alone, short of a whole secret, so a pause in a stream tells nothing of how a secret starts.
     pub fn take(&self, pending: &mut Vec<u8>, is_last: bool) -> Vec<u8> {
@@ -131,6 +149,14 @@ mod tests {
         let whole = |text: &str| Redactor::new(["Ab/c+0123456789abcdef="].into_iter()).whole(text.into());
         assert_eq!([whole("Ab/c%2B0123456789abcdef%3D"), whole("Ab%2fc%2b0123456789abcdef%3d")], [MARK; 2]);
         assert_eq!(whole(r"Ab/c\u002B0123456789abcdef="), br"Ab/c\u002B[secret]=");
+    }
+
+    #[test]
+    fn json_stays_json_and_no_escape_hides_a_secret_in_it() {
+        let json = |secret, text: &str| Redactor::new([secret].into_iter()).json(text.into()).map(String::from_utf8);
+        let text = r#"{"n\u0069ghtfall":[1e999,"a\"nightfall","\nightfall"]}"#;
+        assert_eq!(json("nightfall", text), Some(Ok(r#"{"[secret]":[1e999,"a\"[secret]","\nightfall"]}"#.into())));
+        assert_eq!([json("12345678", "[912345678]"), json("12345678", r#"["\ud800"]"#)], [None, None]);
     }
 
     #[test]

@@ -1,8 +1,9 @@
 //! One domain's host: its connections, and what the law adds to each request.
 
+use crate::failure::{Extent, Failure};
 use crate::redact::{Redactor, in_a_path};
 use crate::reply::{self, Rest};
-use crate::resolve::{self, NotPublic, Place};
+use crate::resolve::{Place, Resolver};
 use crate::streams::{Parked, Streams};
 use base64::prelude::*;
 use bytes::Bytes;
@@ -16,9 +17,9 @@ use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use pawl_actuator::Performed;
-use pawl_law::Law;
-use pawl_law::kinds::https::{Call, HttpsDomain};
+use pawl_law::kinds::https::{Call, Route};
 use pawl_law::template::fill_secrets;
+use pawl_law::{Domain, Law};
 use pawl_stage::{Fault, OrFault};
 use rustls::{ClientConfig, RootCertStore};
 use std::collections::BTreeMap;
@@ -34,44 +35,49 @@ const IDLE_TIME_MAX: Duration = Duration::from_secs(30);
 const IDLE_CONNECTIONS_MAX: usize = 32;
 
 pub(crate) struct Service {
-    name: &'static str,
-    pub domain: &'static HttpsDomain,
+    pub domain: &'static Domain,
+    route: Route<'static>,
     connector: HttpConnector<Place>,
     client: Client<HttpsConnector<HttpConnector<Place>>, Full<Bytes>>,
-    /// The origin and `base`. It may hold a secret.
+    /// The origin and the path that the law gives. It may hold a secret.
     url_start: String,
     headers: HeaderMap,
     /// For every secret that goes to this host, by whichever domain.
     pub redactor: Redactor,
 }
 
-/// Each granted domain's, by its id. It reads the system's authorities and name servers if the law needs them.
-pub(crate) fn open(law: &'static Law, secrets: &BTreeMap<String, String>) -> Result<HashMap<u64, Service>, Fault> {
+/// That of each granted domain that is `wanted`, by its id. It reads the system's authorities and name servers if they
+/// are needed.
+pub(crate) async fn open(
+    law: &'static Law,
+    secrets: &BTreeMap<String, String>,
+    wanted: impl Fn(&Domain) -> bool,
+) -> Result<HashMap<u64, Service>, Fault> {
     if let Some(name) = law.secrets().into_iter().find(|name| !secrets.contains_key(*name)) {
         return Err(Fault::Lasting(format!("the vault has no secret {name}; run `pawl secret set {name}`")));
     }
-    let (mut resolver, mut system_roots, mut services) = (None, None, HashMap::default());
-    for (domain, https) in law.outward() {
-        let place = match (https.origin.address, resolver) {
+    let (mut resolver, mut system_roots, mut services) = (None::<Resolver>, None, HashMap::default());
+    for (domain, route) in law.outward().filter(|(domain, _)| wanted(domain)) {
+        let place = match (route.origin.address, &resolver) {
             (Some(address), _) => Place::Named(address),
-            (None, Some(resolver)) => Place::Resolved(resolver),
-            (None, None) => Place::Resolved(resolver.insert(&*Box::leak(Box::new(resolve::resolver(law.resolver)?)))),
+            (None, Some(resolver)) => Place::Resolved(resolver.clone()),
+            (None, None) => Place::Resolved(resolver.insert(Resolver::start(law.resolver).await?).clone()),
         };
         let roots = match &system_roots {
-            _ if https.tunnel || !https.origin.tls || !https.origin.authorities.is_empty() => {
-                roots(https.origin.authorities.iter().flat_map(|text| BASE64_STANDARD.decode(text)).map(Into::into))
+            _ if route.is_tunnel || !route.origin.tls || !route.origin.authorities.is_empty() => {
+                roots(route.origin.authorities.iter().flat_map(|text| BASE64_STANDARD.decode(text)).map(Into::into))
             }
             Some(roots) => Arc::clone(roots),
             None => system_roots.insert(roots(rustls_native_certs::load_native_certs().certs.into_iter())).clone(),
         };
-        if roots.is_empty() && https.origin.tls && !https.tunnel {
+        if roots.is_empty() && route.origin.tls && !route.is_tunnel {
             let fix = "install the package ca-certificates, or give the domain a `ca`";
-            return Err(Fault::Lasting(format!("no authority could vouch for {}; {fix}", https.origin)));
+            return Err(Fault::Lasting(format!("no authority could vouch for {}; {fix}", route.origin)));
         }
-        let neighbours = law.outward().filter(|(_, other)| other.origin.host == https.origin.host);
+        let neighbours = law.outward().filter(|(_, other)| other.origin.host == route.origin.host);
         let sent = neighbours.flat_map(|(_, other)| other.secrets()).filter_map(|name| secrets.get(name));
         let redactor = Redactor::new(sent.map(String::as_str));
-        let service = Service::new(&domain.name, https, place, roots, secrets, redactor);
+        let service = Service::new(domain, route, place, roots, secrets, redactor);
         services.insert(domain.id, service.or_lasting(format!("cannot set up the domain {}", domain.name))?);
     }
     Ok(services)
@@ -85,8 +91,8 @@ fn roots(certificates: impl Iterator<Item = rustls::pki_types::CertificateDer<'s
 
 impl Service {
     fn new(
-        name: &'static str,
-        domain: &'static HttpsDomain,
+        domain: &'static Domain,
+        route: Route<'static>,
         place: Place,
         roots: Arc<RootCertStore>,
         secrets: &BTreeMap<String, String>,
@@ -113,18 +119,18 @@ impl Service {
             .build(secure.wrap_connector(connector.clone()));
         // A compressed reply could carry a secret past the redactor.
         let mut headers = HeaderMap::from_iter([(ACCEPT_ENCODING, HeaderValue::from_static("identity"))]);
-        for (name, value) in &domain.headers {
+        for (name, value) in route.headers {
             let mut value = HeaderValue::try_from(fill_secrets(value, |name| secrets.get(name)).unwrap_or_default())?;
             value.set_sensitive(true);
             headers.insert(hyper::header::HeaderName::try_from(name)?, value);
         }
         let escaped = |name: &str| Some(in_a_path(secrets.get(name)?));
-        let url_start = format!("{}{}", domain.origin, fill_secrets(&domain.base, escaped).unwrap_or_default());
-        Ok(Self { name, domain, connector, client, url_start, headers, redactor })
+        let url_start = format!("{}{}", route.origin, fill_secrets(route.path, escaped).unwrap_or_default());
+        Ok(Self { domain, route, connector, client, url_start, headers, redactor })
     }
 
     pub fn timeout(&self) -> Duration {
-        Duration::from_secs(self.domain.timeout_seconds)
+        Duration::from_secs(self.route.timeout_seconds)
     }
 
     /// Sends `call`, and reads its reply or leaves that to the gate.
@@ -132,17 +138,22 @@ impl Service {
         let is_streamed = call.is_streamed;
         let (head, body) = match self.send(call).await {
             Ok(response) => response.into_parts(),
-            Err(failure) => return failure,
+            Err(failure) => return self.report(&failure),
         };
         let rest = match is_streamed {
             _ if head.status.is_informational() => Rest::Error("the request was made, but its reply is not HTTP"),
-            _ if !self.redactor.is_idle() && !reply::is_plain(&head.headers) => {
+            _ if !self.can_check(&head.headers) => {
                 Rest::Error("the request was made, but its reply is so encoded that it cannot be checked for secrets")
             }
             true => Rest::Stream(streams.park(Parked::Reply(self, body))),
             false => self.read(body, room_bytes).await,
         };
         reply::result(&head, rest, &self.redactor, room_bytes)
+    }
+
+    /// Whether a secret would be found in a body with these headers.
+    pub fn can_check(&self, headers: &HeaderMap) -> bool {
+        self.redactor.is_idle() || reply::is_plain(headers)
     }
 
     async fn read(&self, mut body: Incoming, room_bytes: usize) -> Rest {
@@ -158,15 +169,15 @@ impl Service {
     }
 
     /// The pool tries another connection only if one has closed before any of the request was written.
-    async fn send(
+    pub async fn send(
         &self,
         Call { method, path, query, headers, body, .. }: Call,
-    ) -> Result<Response<Incoming>, Performed> {
+    ) -> Result<Response<Incoming>, Failure> {
         let request = Request::builder().method(&*method).uri(format!("{}{path}{query}", self.url_start));
         let request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
         let length = HeaderValue::from(body.len());
         let mut request =
-            request.body(Full::from(body)).map_err(|_| Performed::failed("not sent: it is not valid HTTP"))?;
+            request.body(Full::from(body)).map_err(|_| Failure::unsent("the request is not valid HTTP"))?;
         let is_a_read = matches!(*request.method(), Method::GET | Method::HEAD);
         let headers = request.headers_mut();
         headers.extend(self.headers.clone());
@@ -174,7 +185,7 @@ impl Service {
         // Some servers insist on it even for no body.
         headers.extend((!is_a_read).then_some((CONTENT_LENGTH, length)));
         let sent = self.client.request(request).await;
-        sent.map_err(|error| self.failure(&error, error.is_connect()))
+        sent.map_err(|error| Failure::of(&error, error.is_connect()))
     }
 
     /// Connects, and leaves the connection to the gate.
@@ -185,23 +196,22 @@ impl Service {
                 let stream = streams.park(Parked::Tunnel(connection.into_inner()));
                 Performed::done(&serde_json::json!({ "status": 200, "stream": stream }))
             }
-            Err(error) => self.failure(&error, true),
+            Err(error) => self.report(&Failure::of(&error, true)),
         }
     }
 
+    /// What the operator may hear of `failure`.
+    pub fn cause(&self, failure: &Failure) -> String {
+        String::from_utf8_lossy(&self.redactor.whole(failure.cause.clone().into())).into_owned()
+    }
+
     /// The operator hears the cause. The agent hears only whether its request may have arrived.
-    fn failure(&self, error: &(dyn Error + 'static), is_unsent: bool) -> Performed {
-        let causes = || std::iter::successors(Some(error), |&error| error.source());
-        let cause = causes().last().map(ToString::to_string).unwrap_or_default();
-        tracing::warn!(
-            "the domain {} failed: {:?}",
-            self.name,
-            String::from_utf8_lossy(&self.redactor.whole(cause.into()))
-        );
-        match is_unsent {
-            _ if causes().any(<dyn Error>::is::<NotPublic>) => Performed::withheld(),
-            true => Performed::failed("not sent: the service cannot be reached"),
-            false => Performed::failed("the connection broke; the request may or may not have arrived"),
+    pub fn report(&self, failure: &Failure) -> Performed {
+        tracing::warn!("the domain {} failed: {:?}", self.domain.name, self.cause(failure));
+        match failure.extent {
+            Extent::NotPublic => Performed::withheld(),
+            Extent::Unsent => Performed::failed("not sent: the service cannot be reached"),
+            Extent::Unknown => Performed::failed("the connection broke; the request may or may not have arrived"),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The outbound process: its link to the actuator, a task for each order, and a thread that hears the gate.
 
+use crate::mcp::Sessions;
 use crate::service::{self, Service};
 use crate::streams::Streams;
 use foldhash::HashMap;
@@ -42,11 +43,11 @@ const OWN_SYSCALLS: &[Syscall] = &[
 ];
 
 /// All that it can do under `law` once it is confined.
-fn policy(law: &Law) -> Policy {
+pub(crate) fn policy(law: &Law) -> Policy {
     use syscalls::{NO_FILES, PROCESS, SOCKETS, THREADS, TOKIO};
     let name_server = law.resolver.map_or(DNS_PORT, |resolver| resolver.port());
     Policy {
-        ports: law.outward().map(|(_, https)| https.origin.port).chain([name_server]).collect(),
+        ports: law.outward().map(|(_, route)| route.origin.port).chain([name_server]).collect(),
         ..Policy::calling(&[PROCESS, SOCKETS, THREADS, TOKIO, NO_FILES, OWN_SYSCALLS])
     }
 }
@@ -56,12 +57,13 @@ struct Work {
     law: &'static Law,
     services: HashMap<u64, Service>,
     streams: Streams,
+    sessions: Sessions,
     /// It has no permits, and is closed when the gate begins to stop.
     stop: Semaphore,
 }
 
 /// Runs the process until an orderly stop or a fault.
-pub fn serve(home: &Home) -> Result<(), Fault> {
+pub(crate) fn serve(home: &Home) -> Result<(), Fault> {
     shed_privileges()?;
     raise_descriptor_limit()?;
     let (actuator, gate) =
@@ -86,10 +88,11 @@ async fn be_hired(link: &mut AsyncLink) -> Result<Work, Fault> {
         while let Some(item) = link.inbox.take()? {
             if let Some((Secrets {}, json)) = item.with_tail() {
                 secrets = serde_json::from_slice(json).map_err(|_| Fault::protocol("secrets that are not JSON"))?;
-            } else if let Some((Hire {}, law)) = item.with_tail() {
+            } else if let Some((Hire { .. }, law)) = item.with_tail() {
                 let law = &*Box::leak(Box::new(Law::decode(law.to_vec()).or_lasting("cannot use the actuator's law")?));
-                let services = service::open(law, &secrets)?;
-                return Ok(Work { law, services, streams: Streams::default(), stop: Semaphore::new(0) });
+                let services = service::open(law, &secrets, |_| true).await?;
+                let (streams, sessions) = Default::default();
+                return Ok(Work { law, services, streams, sessions, stop: Semaphore::new(0) });
             }
         }
     }
@@ -139,6 +142,7 @@ impl Work {
             match action.effect {
                 Effect::Https(call) => Some(service.request(call, order.room_bytes as usize, &self.streams).await),
                 Effect::Tunnel => Some(service.tunnel(&self.streams).await),
+                Effect::Mcp(call) => Some(self.sessions.call(service, order.agent, call).await),
                 _ => None,
             }
         };

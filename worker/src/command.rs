@@ -31,7 +31,7 @@ const STOP_NOTICE: Duration = Duration::from_secs(1);
 const READ_BYTES: usize = 64 << 10;
 
 pub(crate) struct Commands {
-    home: Home,
+    pub home: Home,
     pub law: &'static Law,
     worker: Worker,
     pub spares: Spares,
@@ -61,7 +61,13 @@ fn granted(law: &Law, worker: Worker) -> impl Iterator<Item = (&Agent, &Domain, 
 impl Commands {
     /// Tries a jail, and one with an overlay if the law has any, so that a machine that cannot build them fails now.
     /// It gives `None` if `worker` has no command to run.
-    pub fn open(home: &Home, law: &'static Law, worker: Worker, spawner: Spawner) -> Result<Option<Self>, Fault> {
+    pub fn open(
+        home: &Home,
+        law: &'static Law,
+        worker: Worker,
+        pass: [u8; 32],
+        spawner: Spawner,
+    ) -> Result<Option<Self>, Fault> {
         scratch::sweep(home);
         let mut tried = HashSet::default();
         for (agent, domain, command) in
@@ -84,7 +90,7 @@ impl Commands {
             worker,
             spares: Spares::new(spawner),
             trees,
-            servers: Servers::default(),
+            servers: Servers::new(pass),
             closing_time,
             in_use,
             released,

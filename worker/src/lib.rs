@@ -7,6 +7,7 @@
 
 mod command;
 mod output;
+mod relay;
 mod scratch;
 mod servers;
 mod session;

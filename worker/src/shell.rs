@@ -47,8 +47,10 @@ pub(crate) fn serve(home: &Home) -> Result<(), Fault> {
         let read = link.read(inbox.space());
         inbox.filled(read)?;
         while let Some(item) = inbox.take()? {
-            if let Some(((Hire {}, law), spawner)) = item.with_tail().and_then(|hire| Some((hire, spawner.take()?))) {
-                work = Some(Work::begin(home, law, worker, spawner, &link)?);
+            if let Some(((Hire { pass }, law), spawner)) =
+                item.with_tail().and_then(|hire| Some((hire, spawner.take()?)))
+            {
+                work = Some(Work::begin(home, law, worker, pass, spawner, &link)?);
             } else if let Some(((order, request), work)) = item.with_tail().zip(work) {
                 let request = request.to_vec();
                 if start(move || work.answer(order, work.perform(order, &request))).is_err() {
@@ -66,6 +68,7 @@ impl Work {
         home: &Home,
         law: &[u8],
         worker: Worker,
+        pass: [u8; 32],
         spawner: Spawner,
         mut link: &UnixStream,
     ) -> Result<&'static Self, Fault> {
@@ -78,7 +81,7 @@ impl Work {
         let work = &*Box::leak(Box::new(Self {
             law,
             roots: Roots::open(law, Some(worker))?,
-            commands: Commands::open(home, law, worker, spawner)?,
+            commands: Commands::open(home, law, worker, pass, spawner)?,
             link: Mutex::new(link.try_clone().or_passing("cannot set up a link")?),
         }));
         if let Some(commands) = &work.commands {
@@ -100,7 +103,7 @@ impl Work {
             (Kind::Command(command), Effect::Command(invocation)) => {
                 self.commands.as_ref()?.perform(agent, domain, command, invocation, room_bytes)
             }
-            (Kind::Mcp(mcp), Effect::Mcp(call)) => self.commands.as_ref()?.call(agent, domain, mcp, &call),
+            (Kind::Mcp(mcp), Effect::Mcp(call)) => self.commands.as_ref()?.call(agent, domain, mcp.program()?, &call),
             (kind, Effect::Files(op)) => self.roots.perform(
                 kind,
                 agent,

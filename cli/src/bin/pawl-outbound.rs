@@ -1,5 +1,5 @@
 //! The outbound process.
 
 fn main() -> std::process::ExitCode {
-    pawl_stage::run_process(pawl_stage::OUTBOUND, pawl_outbound::serve)
+    pawl_outbound::main()
 }

@@ -26,6 +26,7 @@ pub struct Tool {
     pub op: Option<String>,
     pub description: String,
     pub read_only: bool,
+    pub open_world: Option<bool>,
     pub input_schema: Value,
     /// Compiled at first use.
     #[serde(skip)]

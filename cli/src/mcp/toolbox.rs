@@ -48,7 +48,7 @@ fn annotations(tool: &Tool) -> ToolAnnotations {
         .read_only(tool.read_only)
         .destructive(!tool.read_only && operation != ("files", "mkdir"))
         .idempotent(tool.read_only || matches!(operation, ("files", "write" | "mkdir" | "delete")))
-        .open_world(!matches!(operation, ("files" | "command" | "mcp", _)))
+        .open_world(tool.open_world.unwrap_or(true))
 }
 
 pub fn reads_a_file(tool: &Tool) -> bool {

@@ -104,8 +104,9 @@ pub fn seal(home: &Home, renewals: &[Renewal]) -> Result<Report> {
     let key = keys::actuator_key(home, previous.as_ref())?;
     // Root can build a jail only while it has its privileges, so the servers are asked under a first draft.
     let mut offers = offers::Offers::new();
-    if String::from_utf8_lossy(&source).contains("tools") {
-        offers = offers::ask(home, &draft_law(home, &source, previous.as_ref(), &key, renewals, &offers)?.0)?;
+    if pawl_law::names_a_server(&source) {
+        let (first, _) = draft_law(home, &source, previous.as_ref(), &key, renewals, &offers)?;
+        offers = offers::ask(home, &first, previous.as_ref(), &key)?;
     }
     // A renewal may be unattended, so it takes no new text from a server.
     for (domain, pins) in previous.iter().filter(|_| !renewals.is_empty()).flat_map(offers::pinned) {

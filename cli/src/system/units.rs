@@ -12,6 +12,17 @@ const ACTUATOR: &str = "pawl-actuator.service";
 const HEADING: &str = "# `pawl seal` writes this from the law. Changes to it are lost.\n";
 /// What the units keep from the actuator.
 const UNSEEN: [&str; 5] = ["/home", "/root", "/run/user", "/tmp", "/var/tmp"];
+/// For a worker whose servers reach hosts. Of Pawl's sockets it sees this one alone.
+const WAY_TO_THE_GATE: &str = "SupplementaryGroups=pawl-agents
+InaccessiblePaths=
+InaccessiblePaths=/etc/pawl /var/log/pawl
+TemporaryFileSystem=/run/pawl:ro
+BindPaths=/run/pawl/gate.sock
+
+[Unit]
+Requires=pawl-gate.socket
+After=pawl-gate.socket
+";
 
 pub fn drop_ins(law: &Law) -> Result<BTreeMap<String, String>, LawError> {
     for domain in &law.domains {
@@ -48,7 +59,10 @@ pub fn drop_ins(law: &Law) -> Result<BTreeMap<String, String>, LawError> {
     let needs: String = helpers.map(|unit| format!("Requires={unit}\nAfter={unit}\n")).collect();
     let vault = if law.secrets().is_empty() { "" } else { "\n[Service]\nLoadCredential=vault:/var/lib/pawl/vault\n" };
     units.extend((!needs.is_empty()).then(|| (ACTUATOR.to_owned(), format!("[Unit]\n{needs}{vault}"))));
-    units.extend(folders.iter().map(|(uid, folders)| (format!("pawl-worker@{uid}.service"), worker(folders))));
+    for (&uid, folders) in &folders {
+        let relays = law.grants_of(Some(Worker::Owner(uid))).any(|(_, domain)| domain.reaches().next().is_some());
+        units.insert(format!("pawl-worker@{uid}.service"), worker(folders) + if relays { WAY_TO_THE_GATE } else { "" });
+    }
     let addresses: String = law.listen.addresses().map(|address| format!("ListenStream={address}\n")).collect();
     units.extend(
         (!addresses.is_empty()).then(|| (GATE_SOCKET.to_owned(), format!("[Socket]\nNoDelay=yes\n{addresses}"))),
@@ -104,6 +118,18 @@ mod tests {
         );
         assert_eq!(lines(law, "pawl-worker@0.service"), [r#"BindReadOnlyPaths="-/srv/shelf""#]);
         assert_eq!(lines(law, ACTUATOR), [0, 999, 1000].map(|uid| format!("Requires=pawl-worker@{uid}.socket")));
+    }
+
+    #[test]
+    fn only_a_worker_whose_server_reaches_a_host_sees_the_gate() {
+        let law = "agent.a = { capacity = 1, workspace = '/home/alice/a', domains = ['server', 'web'] }
+            agent.b = { capacity = 1, domains = ['offline', 'web'] }
+            domain.web = { kind = 'https', host = 'web.test' }
+            domain.server = { kind = 'mcp', argv = ['server'], reaches = ['web'], tools.t = {} }
+            domain.offline = { kind = 'mcp', argv = ['server'], tools.t = {} }";
+        let way = ["BindPaths=/run/pawl/gate.sock", "Requires=pawl-gate.socket"];
+        assert_eq!(lines(law, "pawl-worker@1000.service"), way);
+        assert_eq!(lines(law, "pawl-worker@999.service"), [""; 0]);
     }
 
     #[test]

@@ -110,8 +110,17 @@ pub fn draft(source: &[u8], amendment: &Amendment<'_>, host: &mut dyn Host) -> R
     let positions = domains::add(&mut law, &top, &domain_tables, previous, host)?;
     agents::add(&mut law, &top, &agent_tables, &positions, amendment, host)?;
     reach::check(&law, host)?;
+    crate::kinds::mcp::check_reaches(&law)?;
     crate::kinds::command::check_programs(&mut law, host)?;
     Ok(law)
+}
+
+/// Whether `source` has an `mcp` domain. What is not TOML has none.
+pub fn names_a_server(source: &[u8]) -> bool {
+    let Some(document) = str::from_utf8(source).ok().and_then(|text| DeTable::parse(text).ok()) else { return false };
+    let ends = LineEnds::new(source);
+    let domains = Table::top(document.get_ref(), &ends).named_tables("domain", DOMAINS_MAX).unwrap_or_default();
+    domains.iter().any(|(_, table)| table.text("kind") == Ok(Some("mcp")))
 }
 
 /// The parser's complaint, with the text that it points at, since word processors put in look-alikes.

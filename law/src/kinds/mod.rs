@@ -5,14 +5,15 @@ pub mod files;
 pub mod frame;
 pub mod https;
 pub mod mcp;
+mod object;
 
 use crate::draft::table::{Table, suggestion};
 use crate::{Agent, Change, Denial, Host, LawError, Root, Tool};
 use command::CommandDomain;
 use files::FilesDomain;
 use frame::FrameDomain;
-use https::HttpsDomain;
-use mcp::McpDomain;
+use https::{HttpsDomain, Route};
+use mcp::{McpDomain, Server};
 use pawl_abi::bounds::{APPLY_TIME_MAX, EFFECT_TIME_MAX, MAGNITUDE_MAX};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -33,7 +34,7 @@ pub enum Kind {
     Command(Box<CommandDomain>),
     /// Requests to one host, or tunnels to it.
     Https(Box<HttpsDomain>),
-    /// Tools of another MCP server, in a jail.
+    /// Tools of another MCP server.
     Mcp(Box<McpDomain>),
 }
 
@@ -207,8 +208,11 @@ impl Kind {
         match self {
             Self::Frame(_) | Self::Files(_) => EFFECT_TIME_MAX,
             Self::Command(domain) => Duration::from_secs(domain.timeout_seconds) + APPLY_TIME_MAX,
-            // A call may wait as long for its turn.
-            Self::Mcp(domain) => 2 * Duration::from_secs(domain.server.timeout_seconds) + APPLY_TIME_MAX,
+            Self::Mcp(domain) => match &domain.server {
+                // A call may wait as long for its turn.
+                Server::Jailed(program) => 2 * Duration::from_secs(program.timeout_seconds) + APPLY_TIME_MAX,
+                Server::Remote(remote) => Duration::from_secs(remote.timeout_seconds),
+            },
             Self::Https(domain) => Duration::from_secs(domain.timeout_seconds),
         }
     }
@@ -225,8 +229,26 @@ impl Kind {
     pub fn program(&self) -> Option<&CommandDomain> {
         match self {
             Self::Command(command) => Some(command),
-            Self::Mcp(mcp) => Some(&mcp.server),
+            Self::Mcp(mcp) => mcp.program(),
             _ => None,
+        }
+    }
+
+    /// Where the outbound process sends its traffic.
+    pub fn route(&self) -> Option<Route<'_>> {
+        match self {
+            Self::Https(https) => Some(https.route()),
+            Self::Mcp(mcp) => mcp.remote().map(mcp::Remote::route),
+            _ => None,
+        }
+    }
+
+    /// Whether its actions can reach more than the folders of the law.
+    pub fn is_open_world(&self) -> bool {
+        match self {
+            Self::Frame(_) | Self::Https(_) => true,
+            Self::Files(_) | Self::Command(_) => false,
+            Self::Mcp(mcp) => mcp.remote().is_some() || !mcp.reaches.is_empty(),
         }
     }
 

@@ -1,11 +1,10 @@
 //! An MCP client on a jailed server's standard streams: one request at a time, each with a deadline.
 
 use pawl_abi::bounds::RESULT_BYTES_MAX;
-use pawl_law::kinds::mcp::{Offer, Pin};
+use pawl_actuator::mcp::{self, Answer, Heard, Listing, Request};
+use pawl_law::kinds::mcp::Offer;
 use pawl_stage::jail::{Jail, Plan};
-use serde::Deserialize;
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::Shutdown;
 use std::os::fd::AsFd;
@@ -13,31 +12,11 @@ use std::os::unix::net::UnixStream;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-/// The last version in which a session has a state, as servers on standard streams do.
-const VERSION: &str = "2025-11-25";
-const METHOD_NOT_FOUND: i32 = -32601;
 /// How often a wait looks at its deadline.
 const WAIT: Duration = Duration::from_millis(50);
 const COMPLAINT_BYTES_MAX: usize = 1 << 10;
-const PAGES_MAX: usize = 16;
 
 pub(super) type Deadline<'a> = &'a dyn Fn() -> Instant;
-
-#[derive(Deserialize)]
-struct Message<'a> {
-    id: Option<Value>,
-    method: Option<String>,
-    #[serde(borrow)]
-    result: Option<&'a RawValue>,
-    error: Option<Value>,
-}
-
-/// A JSON-RPC error, or an answer with no result.
-pub(super) struct Rejection {
-    pub message: String,
-}
-
-type Answer = Result<Box<RawValue>, Rejection>;
 
 pub(super) struct Client {
     input: UnixStream,
@@ -88,9 +67,7 @@ impl Client {
 
     /// Opens the session. An error has the server's last words, which are for the operator alone.
     pub fn greet(&mut self, deadline: Deadline<'_>) -> io::Result<()> {
-        let own = json!({ "name": "pawl", "version": env!("CARGO_PKG_VERSION") });
-        let hello = json!({ "protocolVersion": VERSION, "capabilities": {}, "clientInfo": own });
-        self.require("initialize", &hello, deadline).map_err(|error| {
+        self.require(&Request::hello(), deadline).map_err(|error| {
             // Its standard error may close a moment after its output.
             std::thread::sleep(WAIT);
             let complaint = self.complaint.lock().unwrap_or_else(PoisonError::into_inner);
@@ -99,7 +76,7 @@ impl Client {
                 format!("{error}; it last said {:?}", String::from_utf8_lossy(&complaint).trim()),
             )
         })?;
-        self.send(r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#.into(), deadline)
+        self.send(mcp::INITIALIZED.into(), deadline)
     }
 
     /// Tells the server to exit, as the protocol does.
@@ -109,41 +86,21 @@ impl Client {
 
     /// Every tool that the server has now.
     pub fn tools(&mut self, deadline: Deadline<'_>) -> io::Result<Offer> {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Page {
-            tools: Vec<Named>,
-            next_cursor: Option<String>,
-        }
-        #[derive(Deserialize)]
-        struct Named {
-            name: String,
-            #[serde(flatten)]
-            pin: Pin,
-        }
-        let (mut offer, mut params) = (Offer::new(), json!({}));
+        let mut listing = Listing::new(None);
         self.have_tools_changed = false;
-        for _ in 0..PAGES_MAX {
-            let page: Page = serde_json::from_str(self.require("tools/list", &params, deadline)?.get())?;
-            offer.extend(page.tools.into_iter().map(|tool| (tool.name, tool.pin)));
-            let Some(cursor) = page.next_cursor else { return Ok(offer) };
-            params = json!({ "cursor": cursor });
+        while let Some(request) = listing.request() {
+            listing.add(&self.require(&request, deadline)?)?;
         }
-        Err(io::Error::other(format!("it lists its tools on more than {PAGES_MAX} pages")))
+        Ok(listing.offer)
     }
 
-    fn require(&mut self, method: &str, params: &Value, deadline: Deadline<'_>) -> io::Result<Box<RawValue>> {
-        let answer = self.request(method, &params.to_string(), deadline)?;
-        answer.map_err(|rejection| io::Error::other(format!("it refused {method}: {:?}", rejection.message)))
+    fn require(&mut self, request: &Request, deadline: Deadline<'_>) -> io::Result<Box<RawValue>> {
+        request.require(self.request(request, deadline)?)
     }
 
-    /// `params` is JSON on one line.
-    pub fn request(&mut self, method: &str, params: &str, deadline: Deadline<'_>) -> io::Result<Answer> {
+    pub fn request(&mut self, request: &Request, deadline: Deadline<'_>) -> io::Result<Answer> {
         self.last_id += 1;
-        self.send(
-            format!(r#"{{"jsonrpc":"2.0","id":{},"method":"{method}","params":{params}}}"#, self.last_id),
-            deadline,
-        )?;
+        self.send(request.message(self.last_id), deadline)?;
         loop {
             check(deadline)?;
             match self.receive(deadline) {
@@ -175,23 +132,11 @@ impl Client {
         let bytes = (&mut { arrived }).read_until(b'\n', &mut self.line)?;
         self.output.consume(bytes);
         let line = if self.line.ends_with(b"\n") { std::mem::take(&mut self.line) } else { return Ok(None) };
-        let Ok(Message { id, method, result, error }) = serde_json::from_slice(&line) else { return Ok(None) };
-        match (method.as_deref(), id) {
-            (None, Some(id)) if id == self.last_id => {
-                let message = error.as_ref().and_then(|error| error.get("message")?.as_str());
-                let rejection = || Rejection { message: message.unwrap_or("the server has given no result").into() };
-                return Ok(Some(result.map(RawValue::to_owned).ok_or_else(rejection)));
-            }
-            (Some("notifications/tools/list_changed"), None) => self.have_tools_changed = true,
-            (Some("ping"), Some(id)) => {
-                self.send(json!({ "jsonrpc": "2.0", "id": id, "result": {} }).to_string(), deadline)?
-            }
-            // A server can ask nothing of the agent or its model.
-            (Some(_), Some(id)) => {
-                let error = json!({ "code": METHOD_NOT_FOUND, "message": "Method not found" });
-                self.send(json!({ "jsonrpc": "2.0", "id": id, "error": error }).to_string(), deadline)?;
-            }
-            _ => {}
+        match mcp::hear(&line, self.last_id) {
+            Heard::Answer(answer) => return Ok(Some(answer)),
+            Heard::Question(reply) => self.send(reply, deadline)?,
+            Heard::ToolsChanged => self.have_tools_changed = true,
+            Heard::Noise => {}
         }
         Ok(None)
     }

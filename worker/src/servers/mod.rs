@@ -1,21 +1,21 @@
-//! Performs the actions of `mcp` domains. Each agent has its own server of each, which starts at its first call.
+//! Performs the actions of `mcp` domains that have an `argv`. Each agent has its own server of each, which starts at its first call.
 
 mod client;
 pub(crate) mod listing;
 
 use crate::command::Commands;
+use crate::relay::{Port, Relay};
 use crate::site::{Site, Trees};
 use client::{Client, Deadline};
 use foldhash::HashMap;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use pawl_abi::Status;
 use pawl_abi::bounds::APPLY_TIME_MAX;
 use pawl_actuator::Performed;
-use pawl_law::kinds::mcp::{McpDomain, Offer, ToolCall};
+use pawl_actuator::mcp::{self, Request};
+use pawl_law::kinds::command::CommandDomain;
+use pawl_law::kinds::mcp::{Offer, SERVER_HEADER, ToolCall};
 use pawl_law::{Agent, Domain};
 use pawl_stage::jail::{Ending, Event, Failure, Jail};
-use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::os::fd::AsFd;
@@ -25,9 +25,12 @@ use std::time::{Duration, Instant};
 /// For a server to save what it has, once its input has ended.
 const EXIT_TIME_MAX: Duration = Duration::from_secs(1);
 
-/// By agent and domain.
-#[derive(Default)]
-pub(crate) struct Servers(Mutex<HashMap<(u32, u64), SharedPlace>>);
+pub(crate) struct Servers {
+    /// By agent and domain.
+    places: Mutex<HashMap<(u32, u64), SharedPlace>>,
+    /// This worker's, for the gate. No jail sees it.
+    pass: [u8; 32],
+}
 
 type SharedPlace = Arc<Mutex<Place>>;
 
@@ -45,22 +48,8 @@ struct Server {
     overlays: Vec<File>,
     client: Client,
     offer: Offer,
-}
-
-/// What is passed on of a tool's result. The gate's breaker relies on `content` coming first.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Outcome<'a> {
-    #[serde(borrow)]
-    content: Vec<&'a RawValue>,
-    #[serde(borrow, skip_serializing_if = "Option::is_none")]
-    structured_content: Option<&'a RawValue>,
-    #[serde(skip_serializing)]
-    is_error: bool,
-    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
-    error: Option<&'a str>,
-    #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
-    discarded: Vec<String>,
+    /// Its way to the hosts that it reaches.
+    _port: Option<Port>,
 }
 
 /// Stops `jail`, and waits until nothing runs there.
@@ -82,24 +71,23 @@ fn cause(jail: &Jail, error: io::Error) -> io::Error {
 
 impl Commands {
     /// Why a server did not start goes to the operator alone.
-    pub fn call(&self, agent: &Agent, domain: &Domain, mcp: &McpDomain, call: &ToolCall) -> Option<Performed> {
+    pub fn call(&self, agent: &Agent, domain: &Domain, program: &CommandDomain, call: &ToolCall) -> Option<Performed> {
         let from_now = || {
-            let timeout = Instant::now() + Duration::from_secs(mcp.server.timeout_seconds);
+            let timeout = Instant::now() + Duration::from_secs(program.timeout_seconds);
             move || self.deadline(timeout)
         };
         let deadline = &from_now();
-        let places = &self.servers.0;
+        let places = &self.servers.places;
         let place =
             places.lock().unwrap_or_else(PoisonError::into_inner).entry((agent.number, domain.id)).or_default().clone();
         let Place { server: kept, trees } = &mut *place.lock().unwrap_or_else(PoisonError::into_inner);
-        let turn =
-            (!mcp.server.is_read_only()).then(|| self.take_turn(&self.law.command_view(agent, &mcp.server), deadline));
+        let turn = (!program.is_read_only()).then(|| self.take_turn(&self.law.command_view(agent, program), deadline));
         if matches!(turn, Some(None)) || Instant::now() >= deadline() {
             return Some(Performed::failed("not performed: it waited too long for an earlier action"));
         }
         let deadline = &from_now();
         let trees = match trees {
-            _ if mcp.server.is_read_only() => Ok(&self.trees),
+            _ if program.is_read_only() => Ok(&self.trees),
             Some(trees) => Ok(&*trees),
             None => Trees::new(true).map(|own| &*trees.insert(own)),
         };
@@ -107,7 +95,7 @@ impl Commands {
             if let Some(ended) = kept.take_if(|server| server.client.catch_up(deadline).is_err()) {
                 ended.finish(Instant::now() + EXIT_TIME_MAX);
             }
-            let running = kept.take().map_or_else(|| self.start(agent, domain, mcp, trees, deadline), Ok)?;
+            let running = kept.take().map_or_else(|| self.start(agent, domain, program, trees, deadline), Ok)?;
             let server = kept.insert(running);
             if server.client.have_tools_changed {
                 server.offer = server.client.tools(deadline)?;
@@ -125,11 +113,7 @@ impl Commands {
             }
         };
         let server = kept.as_mut()?;
-        if server.offer.get(&call.tool) != mcp.tools.get(&call.tool)?.pin.as_ref() {
-            let tool = &call.tool;
-            tracing::warn!(
-                "the server of {name} has changed its tool {tool}, which is withheld; `pawl seal` shows how"
-            );
+        if !mcp::is_as_pinned(domain, &call.tool, &server.offer) {
             return None;
         }
         Some(match server.call(call, trees, deadline).inspect_err(|_| kept.take().into_iter().for_each(Server::kill)) {
@@ -137,7 +121,7 @@ impl Commands {
             Err(error) if error.kind() == ErrorKind::TimedOut => Performed::timed_out(),
             Err(error) => {
                 tracing::warn!("the domain {name} failed for {for_agent}: {error}");
-                Performed::failed("the server failed; the call may or may not have happened")
+                mcp::unanswered()
             }
         })
     }
@@ -146,29 +130,40 @@ impl Commands {
         &self,
         agent: &Agent,
         domain: &Domain,
-        mcp: &McpDomain,
+        program: &CommandDomain,
         trees: &Trees,
         deadline: Deadline<'_>,
     ) -> io::Result<Server> {
         let (jail, mut site) =
-            self.prepare(agent, domain, &mcp.server, &self.law.command_view(agent, &mcp.server), trees)?;
-        site.plan.argv = mcp.server.words(agent, |_| None).into_iter().map(Into::into).collect();
-        site.plan.lasts = true;
+            self.prepare(agent, domain, program, &self.law.server_view(agent, domain, program), trees)?;
+        site.plan.argv = program.words(agent, |_| None).into_iter().map(Into::into).collect();
+        (site.plan.lasts, site.plan.gate) = (true, domain.reaches().next().is_some());
         let mut client = Client::start(&jail, &site.plan)?;
-        let overlays = match jail.next() {
-            Event::Ready(handles) => handles.overlays.into_iter().map(File::from).collect(),
+        let handles = match jail.next() {
+            Event::Ready(handles) => handles,
             Event::Failed(failure) => return Err(io::Error::other(failure)),
             other => return Err(io::Error::other(format!("the jail did not start: {other:?}"))),
         };
+        let relay = |port| {
+            let credential = self.law.server_credential(agent, domain, &self.servers.pass);
+            let header = format!("{SERVER_HEADER}: {credential}\r\n");
+            Relay::new(&self.home, self.law.agent_name(agent.number), &header, || ()).open(port)
+        };
+        let port = handles.port.map(relay).transpose().map_err(|error| cause(&jail, error))?;
+        let overlays = handles.overlays.into_iter().map(File::from).collect();
         client.greet(deadline).map_err(|error| cause(&jail, error))?;
-        Ok(Server { jail, site, overlays, client, offer: Offer::new() })
+        Ok(Server { jail, site, overlays, client, offer: Offer::new(), _port: port })
     }
 }
 
 impl Servers {
+    pub fn new(pass: [u8; 32]) -> Self {
+        Self { places: Mutex::default(), pass }
+    }
+
     /// At an orderly stop, gives each server a moment to exit, and keeps what it has written since its last answer.
     pub fn close(&self) {
-        let places = std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner));
+        let places = std::mem::take(&mut *self.places.lock().unwrap_or_else(PoisonError::into_inner));
         let servers: Vec<_> = places.values().filter_map(|place| place.try_lock().ok()?.server.take()).collect();
         servers.iter().for_each(|server| server.client.hang_up());
         let deadline = Instant::now() + EXIT_TIME_MAX;
@@ -202,18 +197,8 @@ impl Server {
     }
 
     fn call(&mut self, call: &ToolCall, trees: &Trees, deadline: Deadline<'_>) -> io::Result<Performed> {
-        let params = format!(r#"{{"name":{},"arguments":{}}}"#, serde_json::to_string(&call.tool)?, call.arguments);
-        let answer = self.client.request("tools/call", &params, deadline)?;
+        let answer = self.client.request(&Request::call(call), deadline)?;
         self.exchange(trees)?;
-        let mut outcome = match &answer {
-            Ok(result) => {
-                serde_json::from_str(result.get()).map_err(|_| io::Error::other("its result is malformed"))?
-            }
-            Err(rejection) => Outcome { error: Some(&rejection.message), ..Outcome::default() },
-        };
-        outcome.error = outcome.error.or(outcome.is_error.then_some("the tool has reported an error"));
-        outcome.discarded = self.site.take_discarded();
-        let status = if outcome.error.is_some() { Status::Failed } else { Status::Done };
-        Ok(Performed { status, ..Performed::done(&outcome) })
+        mcp::result(&answer, self.site.take_discarded())
     }
 }

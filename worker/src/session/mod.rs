@@ -1,28 +1,27 @@
 //! `pawl run`: a whole agent in a jail, whose only way out is a relay to the gate.
 
 mod brief;
+mod credential;
 mod exchange;
 mod program;
-mod relay;
 mod terminal;
 
 use crate::output::SIGNAL_STATUS;
+use crate::relay::Relay;
 use crate::scratch;
 use crate::site::{Site, Trees};
 use exchange::Exchange;
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::{SigSet, Signal, raise};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
-use pawl_stage::Home;
 use pawl_stage::confine::shed_privileges;
 use pawl_stage::jail::{Ending, Event, Failure, GATE_SOCKET, Jail, Spawner};
 use pawl_stage::system::{self, Login};
-use relay::Relay;
+use pawl_stage::{Home, Socket};
 use std::error::Error;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, IsTerminal};
-use std::net::TcpListener;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixListener;
 use std::path::Path;
@@ -66,14 +65,17 @@ fn run(home: &Home, name: &str, variables: &[OsString], argv: Vec<OsString>) -> 
     let mut login = brief.user.filter(|_| nix::unistd::geteuid().is_root()).map(Login::of).transpose()?;
     let spawner = Spawner::fork(login.as_ref())?;
     let jail = Arc::new(spawner.jail()?);
-    let credential = relay::credential(home, &brief)?;
+    let credential = credential::header(home, &brief)?;
     if let Some(login) = &mut login {
         login.groups.push(system::group(system::AGENTS)?);
         login.assume()?;
     }
     shed_privileges()?;
     pawl_stage::start_logging();
-    let (view, relay) = (&brief.view, Relay::new(home, name, &credential));
+    if !home.socket(Socket::Gate).exists() {
+        eprintln!("pawl: the gate is not running, so the agent can do nothing through it until you start it");
+    }
+    let view = &brief.view;
     let writes = view.folders.iter().any(|folder| !folder.changes.is_empty());
     let signals = SigSet::from_iter(SIGNALS.iter().copied());
     signals.thread_block()?;
@@ -111,12 +113,11 @@ fn run(home: &Home, name: &str, variables: &[OsString], argv: Vec<OsString>) -> 
     };
     let exchange = Exchange::start(site, trees, jail.clone(), handles.overlays.into_iter().map(File::from).collect())?;
     let (gate, port) = handles.gate.zip(handles.port).ok_or("the jail has no gate")?;
-    let (relay, gate, port) = (Arc::new(relay), UnixListener::from(gate), TcpListener::from(port));
-    relay.start(move || Ok(gate.accept()?.0.into()), exchange.clone())?;
-    relay.start(
-        move || port.accept().and_then(|(inside, _)| inside.set_nodelay(true).map(|()| inside.into())),
-        exchange.clone(),
-    )?;
+    // So a command sees what the agent has just written, and the agent what an action has.
+    let (shared, gate) = (exchange.clone(), UnixListener::from(gate));
+    let relay = Relay::new(home, name, &credential, move || shared.now());
+    relay.start(move || Ok(gate.accept()?.0.into()))?;
+    let _port = relay.open(port)?;
     let terminal = handles.terminal.map(Terminal::attach).transpose()?;
 
     let last_words = attend(&jail, &exchange, &signals, terminal.as_ref(), brief::watch(home, brief));

@@ -34,6 +34,9 @@ pub struct CommandDomain {
     pub jail: JailSettings,
     /// What it may change in the workspace. The empty path is all of it.
     pub workspace_changes: Vec<PathBuf>,
+    /// Whether it does not see the workspace at all. Only an MCP server that can send may lack it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lacks_workspace: bool,
     /// Other folders that it may change.
     pub write: Vec<Root>,
     /// `workspace_root`, if it uses that.
@@ -91,6 +94,7 @@ impl CommandDomain {
             stdin,
             jail,
             workspace_changes: Vec::new(),
+            lacks_workspace: false,
             write: Vec::new(),
             shared_root,
             cache: table.flag("cache")?.unwrap_or(false),
@@ -146,6 +150,7 @@ impl CommandDomain {
             (self.args != old.args).then(|| Change::widening("args are different".into())),
             (self.description != old.description).then(|| Change::narrowing("description is different".into())),
             Change::of("stdin", old.stdin, self.stdin, self.stdin),
+            Change::of("seeing the workspace", !old.lacks_workspace, !self.lacks_workspace, old.lacks_workspace),
             Change::of("cache", old.cache, self.cache, self.cache),
             Change::of_root("workspace_root", old.shared_root.as_ref(), self.shared_root.as_ref()),
             Change::of_limit("timeout", Some(old.timeout_seconds), Some(self.timeout_seconds)),

@@ -2,13 +2,11 @@
 
 use super::{CommandDomain, OP, STDIN};
 use crate::kinds::files::{excerpt, printable};
-use crate::kinds::{Effect, Fields};
+use crate::kinds::{Effect, Fields, object};
 use crate::template::Folders;
 use crate::{Agent, Denial};
 use pawl_abi::Reason;
-use serde::de::{Deserializer as _, Error as _, MapAccess, Visitor};
 use serde_json::Value;
-use serde_json::value::RawValue;
 use std::collections::BTreeMap;
 
 /// One run that the law allows.
@@ -40,8 +38,12 @@ impl CommandDomain {
         let (None | Some(OP), None, None) = (fields.op.as_deref(), fields.magnitude, &fields.payload) else {
             return Err(malformed(&"a command domain takes `args`"));
         };
-        let mut json = serde_json::Deserializer::from_str(fields.args.map_or("{}", RawValue::get));
-        let mut given = json.deserialize_map(Arguments(self)).map_err(|error| malformed(&error))?;
+        let given = object::entries(fields.args, self.args.len() + 1, |name, value| match value.get() {
+            _ if !self.args.contains_key(name) && !(self.stdin && name == STDIN) => Err("is not an argument"),
+            nested if nested.starts_with(['[', '{']) => Err("is not one value"),
+            text => Ok((name.to_owned(), serde_json::from_str::<Value>(text).or(Err("cannot be read"))?)),
+        });
+        let mut given = given.map_err(|error| malformed(&error))?;
         let stdin = match given.remove(STDIN) {
             None | Some(Value::Null) => String::new(),
             Some(Value::String(text)) => text,
@@ -67,28 +69,5 @@ impl CommandDomain {
     pub fn words<'a>(&'a self, agent: &'a Agent, slot: impl Fn(&str) -> Option<&'a str>) -> Vec<String> {
         let folders = Folders { workspace: agent.workspace.as_ref(), shared_root: self.shared_root.as_ref() };
         self.argv.iter().filter_map(|word| folders.fill(word, &slot)).collect()
-    }
-}
-
-/// Reads `args`. It stops at an unknown or repeated name, or at an array or object, before any could cost memory.
-struct Arguments<'a>(&'a CommandDomain);
-
-impl<'de> Visitor<'de> for Arguments<'_> {
-    type Value = BTreeMap<String, Value>;
-
-    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("an object of arguments")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<Self::Value, A::Error> {
-        let mut given = BTreeMap::new();
-        while let Some((name, value)) = object.next_entry::<String, &RawValue>()? {
-            let is_known = self.0.args.contains_key(&name) || (self.0.stdin && name == STDIN);
-            if !is_known || given.contains_key(&name) || value.get().starts_with(['[', '{']) {
-                return Err(A::Error::custom(format!("unknown, repeated or nested argument {}", excerpt(&name))));
-            }
-            given.insert(name, serde_json::from_str(value.get()).map_err(A::Error::custom)?);
-        }
-        Ok(given)
     }
 }

@@ -1,6 +1,6 @@
 //! The settings of an `https` domain.
 
-use super::{Cost, Origin, path};
+use super::{Cost, Origin, Route, path};
 use crate::draft::table::{Table, suggestion};
 use crate::{Change, Host, LawError, template};
 use pawl_abi::bounds::CALL_TIME_MAX;
@@ -85,7 +85,7 @@ impl HttpsDomain {
             base: base.to_owned(),
             headers: headers(table, host)?,
             allow_headers: each(table, "allow_headers", |name| header_name(name, LAW_HEADERS))?,
-            timeout_seconds: table.seconds("timeout", CALL_TIME_MAX)?.unwrap_or(TIMEOUT_SECONDS_DEFAULT),
+            timeout_seconds: timeout_seconds(table)?,
             cost,
         })
     }
@@ -99,31 +99,28 @@ impl HttpsDomain {
         USUAL_HEADERS.into_iter().chain(self.allow_headers.iter().map(String::as_str)).filter(|name| self.passes(name))
     }
 
-    /// The names of the secrets that it sends.
-    pub fn secrets(&self) -> impl Iterator<Item = &str> {
-        self.headers.values().chain([&self.base]).flat_map(|text| template::secrets(text))
+    pub(crate) fn route(&self) -> Route<'_> {
+        let Self { origin, base, headers, timeout_seconds, tunnel, .. } = self;
+        Route { origin, path: base, headers, timeout_seconds: *timeout_seconds, is_tunnel: *tunnel }
     }
 
     pub(crate) fn changes_from(&self, old: &Self) -> Vec<Change> {
-        let headers = |of: &Self| of.headers.iter().map(|(name, value)| format!("{name}: {value:?}")).collect();
-        let settings = [
-            Change::of("tunnel", old.tunnel, self.tunnel, true),
-            Change::of("base", format!("{:?}", old.base), format!("{:?}", self.base), true),
-            Change::of_limit("timeout", Some(old.timeout_seconds), Some(self.timeout_seconds)),
-            (self.description != old.description).then(|| Change::narrowing("description is different".into())),
-        ];
+        let described = (self.description != old.description).then(|| "description is different".into());
         let allows = ["allows", "no longer allows"];
-        // A header can hold a request back, too.
-        let sent = Change::of_sets(&headers(old), &headers(self), ["sends", "no longer sends"], true);
         let lists = [
+            self.route().changes_from(old.route(), "base"),
+            Vec::from_iter(described.map(Change::narrowing)),
             Change::of_sets(&old.methods, &self.methods, allows, true),
             Change::of_sets(&old.paths, &self.paths, allows, true),
             Change::of_sets(&old.allow_headers, &self.allow_headers, allows, true),
-            sent.into_iter().map(|change| Change::widening(change.text)).collect(),
             self.cost.changes_from(&old.cost),
         ];
-        self.origin.changes_from(&old.origin).chain(settings.into_iter().flatten()).chain(lists.concat()).collect()
+        lists.concat()
     }
+}
+
+pub(crate) fn timeout_seconds(table: &Table<'_>) -> Result<u64, LawError> {
+    Ok(table.seconds("timeout", CALL_TIME_MAX)?.unwrap_or(TIMEOUT_SECONDS_DEFAULT))
 }
 
 type Check = fn(&str) -> Result<String, String>;
@@ -175,7 +172,7 @@ pub(super) fn is_header_value(value: &str) -> bool {
     !value.contains(char::is_control)
 }
 
-fn headers(table: &Table<'_>, host: &dyn Host) -> Result<BTreeMap<String, String>, LawError> {
+pub(crate) fn headers(table: &Table<'_>, host: &dyn Host) -> Result<BTreeMap<String, String>, LawError> {
     let mut headers = BTreeMap::new();
     let Some(table) = table.table("headers", r#"headers.Authorization = "Bearer {{secret.NAME}}""#)? else {
         return Ok(headers);
@@ -187,10 +184,7 @@ fn headers(table: &Table<'_>, host: &dyn Host) -> Result<BTreeMap<String, String
         if !is_header_value(value) {
             return Err(error(format!("the value of {key} has a line break or another control character; remove it")));
         }
-        if CREDENTIAL_ENDINGS.iter().any(|ending| name.ends_with(ending)) && template::secrets(value).next().is_none() {
-            let fix = "keep it with `pawl secret set NAME`, and write {{secret.NAME}} here";
-            return Err(error(format!("the law is copied into the frame log, so it must hold no credential; {fix}")));
-        }
+        require_no_credential(&name, value).map_err(error)?;
         if headers.insert(name, value.to_owned()).is_some() {
             return Err(error(format!("the header {key} is set twice; remove one")));
         }
@@ -198,8 +192,18 @@ fn headers(table: &Table<'_>, host: &dyn Host) -> Result<BTreeMap<String, String
     Ok(headers)
 }
 
+/// A header or a parameter that is named like a credential must take it from the vault.
+pub(crate) fn require_no_credential(name: &str, value: &str) -> Result<(), String> {
+    let name = name.to_ascii_lowercase();
+    if CREDENTIAL_ENDINGS.iter().any(|ending| name.ends_with(ending)) && template::secrets(value).next().is_none() {
+        let fix = "keep it with `pawl secret set NAME`, and write {{secret.NAME}} here";
+        return Err(format!("the law is copied into the frame log, so it must hold no credential; {fix}"));
+    }
+    Ok(())
+}
+
 /// Everything in double braces must be a secret that the vault has.
-fn require_secrets(text: &str, host: &dyn Host) -> Result<(), String> {
+pub(crate) fn require_secrets(text: &str, host: &dyn Host) -> Result<(), String> {
     if text.matches("{{").count() != template::secrets(text).count() {
         return Err(format!("only a secret can be filled in here, written {{{{secret.NAME}}}}; mend {text:?}"));
     }

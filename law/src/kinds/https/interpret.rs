@@ -4,14 +4,12 @@ use super::domain::is_header_value;
 use super::{Cost, HttpsDomain, REQUEST, TUNNEL, VIA, cost, path};
 use crate::Denial;
 use crate::kinds::files::excerpt;
-use crate::kinds::{Effect, Fields};
+use crate::kinds::{Effect, Fields, object};
 use base64::prelude::*;
 use pawl_abi::Reason;
 use serde::Deserialize;
-use serde::de::{Deserializer, Error as _, MapAccess, Visitor};
 use serde_json::value::RawValue;
 use std::collections::BTreeMap;
-use std::fmt;
 
 const HEADERS_MAX: usize = 64;
 pub(super) const HEADER_BYTES_MAX: usize = 8 << 10;
@@ -47,7 +45,8 @@ impl Call {
 struct Arguments<'a> {
     method: Option<String>,
     path: String,
-    headers: Option<Headers>,
+    #[serde(borrow)]
+    headers: Option<&'a RawValue>,
     body: Option<String>,
     body_base64: Option<String>,
     #[serde(borrow)]
@@ -99,7 +98,7 @@ impl HttpsDomain {
         let (path, query) = given.path.split_at(given.path.find('?').unwrap_or(given.path.len()));
         let path = path::normal(path).filter(|path| self.paths.iter().any(|pattern| path::fits(pattern, path)));
         let path = path.ok_or_else(|| Denial::new(Reason::Path, asked()))?;
-        let Headers(mut headers) = given.headers.unwrap_or_default();
+        let mut headers = headers(given.headers).map_err(malformed)?;
         if let Some(name) = headers.keys().find(|name| !self.passes(name)) {
             return Err(Denial::new(Reason::Header, format!("{}, in {}", excerpt(name), asked())));
         }
@@ -126,30 +125,11 @@ impl HttpsDomain {
     }
 }
 
-/// It stops at a repeated name, or at the bounds.
-#[derive(Default)]
-struct Headers(BTreeMap<String, String>);
-
-impl<'de> Deserialize<'de> for Headers {
-    fn deserialize<D: Deserializer<'de>>(json: D) -> Result<Self, D::Error> {
-        json.deserialize_map(Self::default())
-    }
-}
-
-impl<'de> Visitor<'de> for Headers {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object of headers")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut object: A) -> Result<Self, A::Error> {
-        while let Some((name, value)) = object.next_entry::<String, String>()? {
-            let fits = self.0.len() < HEADERS_MAX && value.len() <= HEADER_BYTES_MAX && is_header_value(&value);
-            if !fits || self.0.insert(name.to_ascii_lowercase(), value).is_some() {
-                return Err(A::Error::custom(format!("the header {} is repeated, or not one line", excerpt(&name))));
-            }
-        }
-        Ok(self)
-    }
+/// The agent's headers, by their names in lower case.
+fn headers(given: Option<&RawValue>) -> serde_json::Result<BTreeMap<String, String>> {
+    object::entries(given, HEADERS_MAX, |name, value| {
+        let value = serde_json::from_str::<String>(value.get()).ok();
+        let value = value.filter(|value| value.len() <= HEADER_BYTES_MAX && is_header_value(value));
+        Ok((name.to_ascii_lowercase(), value.ok_or("is not one short line of text")?))
+    })
 }

@@ -5,14 +5,18 @@ mod domain;
 mod interpret;
 mod origin;
 mod path;
+mod route;
 #[cfg(test)]
 mod tests;
 mod tool;
 
 pub use cost::Cost;
 pub use domain::HttpsDomain;
+pub(crate) use domain::{headers, require_no_credential, require_secrets, timeout_seconds};
 pub use interpret::Call;
 pub use origin::Origin;
+pub(crate) use path::is_escaped;
+pub use route::Route;
 
 /// A request whose whole reply is its result.
 pub const REQUEST: &str = "request";

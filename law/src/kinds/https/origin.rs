@@ -31,7 +31,7 @@ impl Origin {
         let example = r#"host = "api.example.com""#;
         let written = table.text("host")?.ok_or_else(|| table.error("host", format!("this domain needs {example}")))?;
         let tls = table.flag("tls")?.unwrap_or(true);
-        let (host, port) = split(written, if tls { 443 } else { 80 }).ok_or_else(|| {
+        let place = Self::split(written, tls).ok_or_else(|| {
             let why = match written {
                 _ if written.contains('*') => "there are no wildcards, so give each host a domain",
                 _ if !written.is_ascii() => "write its ASCII form, which starts with xn--",
@@ -39,18 +39,24 @@ impl Origin {
             };
             table.error("host", format!("{written:?} is not a host; {why}, as in {example}"))
         })?;
+        Self::at(place, tls, table, machine)
+    }
+
+    /// The one at this host and port, with the table's `address` and `ca`.
+    pub(crate) fn at(place: (String, u16), tls: bool, table: &Table<'_>, machine: &dyn Host) -> Result<Self, LawError> {
+        let (host, port) = place;
         let not_one = |text| table.error("address", format!(r#"{text:?} is not an IP address, such as "10.0.0.5""#));
         let address =
             table.text("address")?.map(|text| text.parse::<IpAddr>().map_err(|_| not_one(text))).transpose()?;
         let literal = host.parse::<Ipv4Addr>().ok().map(IpAddr::V4);
         if literal.is_some() && address.is_some() {
-            return Err(table.error("address", "`host` is an address already; remove `address`"));
+            return Err(table.error("address", "the host is an address already; remove `address`"));
         }
         let address = address.or(literal);
         if !tls && !address.is_some_and(|address| address.is_loopback()) {
-            let message =
-                r#"only a service on this machine may go without TLS; add address = "127.0.0.1", or remove `tls`"#;
-            return Err(table.error("tls", message));
+            let (key, fix) = if table.has("url") { ("url", "write https://") } else { ("tls", "remove `tls`") };
+            let why = r#"only a service on this machine may go without TLS; add address = "127.0.0.1""#;
+            return Err(table.error(key, format!("{why}, or {fix}")));
         }
         let authorities = match table.text("ca")? {
             Some(_) if !tls => return Err(table.error("ca", "`ca` has no use without TLS; remove it")),
@@ -60,9 +66,14 @@ impl Origin {
         Ok(Self { host, port, address, tls, authorities: authorities.map_err(|why| table.error("ca", why))? })
     }
 
+    /// The host and the port in `authority`.
+    pub(crate) fn split(authority: &str, tls: bool) -> Option<(String, u16)> {
+        split(authority, if tls { 443 } else { 80 })
+    }
+
     /// Whether `authority`, a host and port as an agent has written them, is this one.
     pub fn is(&self, authority: &str) -> bool {
-        split(authority, 443).is_some_and(|(host, port)| host == self.host && port == self.port)
+        Self::split(authority, true).is_some_and(|(host, port)| host == self.host && port == self.port)
     }
 
     pub(super) fn changes_from(&self, old: &Self) -> impl Iterator<Item = Change> {

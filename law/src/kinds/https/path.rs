@@ -58,6 +58,11 @@ pub(super) fn query(query: &str) -> String {
     percent_encode(query.as_bytes(), QUERY).collect()
 }
 
+/// Whether `target`, a path with any query, can be sent as it is.
+pub(crate) fn is_escaped(target: &str) -> bool {
+    target.len() <= TARGET_BYTES_MAX && query(target) == target
+}
+
 fn is_slash(byte: &u8) -> bool {
     matches!(byte, b'/' | b'\\')
 }

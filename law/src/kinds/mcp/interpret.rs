@@ -2,14 +2,12 @@
 
 use super::McpDomain;
 use crate::kinds::files::excerpt;
-use crate::kinds::{Effect, Fields};
+use crate::kinds::{Effect, Fields, object};
 use crate::{Agent, Denial};
 use pawl_abi::Reason;
-use serde::de::{Deserializer as _, Error as _, MapAccess, Visitor};
 use serde_json::Value;
-use serde_json::value::{RawValue, to_raw_value};
+use serde_json::value::to_raw_value;
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 
 const ARGUMENTS_MAX: usize = 256;
 
@@ -42,8 +40,8 @@ impl McpDomain {
         };
         let listed = self.tools.get(name).and_then(|tool| Some((tool, tool.pin.as_ref()?)));
         let (tool, pin) = listed.ok_or_else(|| Denial::new(Reason::Tool, excerpt(name)))?;
-        let mut json = serde_json::Deserializer::from_str(fields.args.map_or("{}", RawValue::get));
-        let mut given = json.deserialize_map(Arguments).map_err(|error| malformed(&error))?;
+        let given = object::entries(fields.args, ARGUMENTS_MAX, |name, value| Ok((name.into(), Cow::Borrowed(value))));
+        let mut given = given.map_err(|error| malformed(&error))?;
         // A lenient server might take `Path` for `path`.
         if let Some(unknown) = given.keys().find(|argument| !tool.args.is_empty() && !pin.takes(argument)) {
             return Err(malformed(&format_args!("{name} has no argument {}", excerpt(unknown))));
@@ -71,26 +69,5 @@ impl McpDomain {
         // A line break between tokens would end the message, and start one of the agent's own.
         let arguments = serde_json::to_string(&given).map_err(|error| malformed(&error))?.replace(['\n', '\r'], " ");
         Ok((tool.price.of(request_bytes), Effect::Mcp(ToolCall { tool: name.clone(), arguments })))
-    }
-}
-
-/// Reads `args`, but not into its values. It stops at a repeated name.
-struct Arguments;
-
-impl<'de> Visitor<'de> for Arguments {
-    type Value = BTreeMap<String, Cow<'de, RawValue>>;
-
-    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("an object of arguments")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<Self::Value, A::Error> {
-        let mut given = BTreeMap::new();
-        while let Some((name, value)) = object.next_entry::<String, &RawValue>()? {
-            if given.len() == ARGUMENTS_MAX || given.insert(name, Cow::Borrowed(value)).is_some() {
-                return Err(A::Error::custom("a repeated argument, or too many"));
-            }
-        }
-        Ok(given)
     }
 }
