@@ -9,7 +9,7 @@ use std::sync::Mutex;
 
 /// Not the one that Pawl asks for.
 const VERSION: &str = "2025-06-18";
-pub const TOOLS: [&str; 9] = ["count", "echo", "ask", "resume", "hang", "drop", "huge", "packed", "fail"];
+pub const TOOLS: [&str; 10] = ["count", "echo", "ask", "nag", "resume", "hang", "drop", "huge", "packed", "fail"];
 const JSON: &str = "200 OK\r\ncontent-type: application/json; charset=utf-8";
 const EVENTS: &str = "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n";
 
@@ -89,6 +89,7 @@ pub fn serve(request: &str, manner: &str, out: &mut (impl Read + Write), state: 
             eventually("the client has replied", || state().replies.len() == 2);
             return chunk(out, &event(&say("asked"))).and_then(|()| chunk(out, ""));
         }
+        ("tools/call", "nag") => return stream(out, &event(&json!({ "id": 1, "method": "ping" })).repeat(300)),
         ("tools/call", "resume") => {
             state().postponed = Some(say("resumed"));
             return stream(out, "id: 7\nretry: 200\ndata:\n\n");

@@ -63,6 +63,8 @@ fn a_remote_server_is_refused_what_it_asks_and_may_put_off_its_answer() {
     let replies = world.service.remote().replies.clone();
     assert_eq!(replies[0], json!({ "jsonrpc": "2.0", "id": "ping", "result": {} }));
     assert_eq!((&replies[1]["error"]["code"], calls(&world)), (&json!(-32601), 2));
+    assert!(says(&mut me, "remote", "nag").starts_with("the server failed"));
+    assert_eq!(world.service.remote().replies.len(), 2 + 256);
 }
 
 #[test]

@@ -46,6 +46,7 @@ impl Resolver {
                     Err(fault) => tracing::warn!("{fault}"),
                 }
             }
+            tracing::warn!("changes to the system's name servers are no longer followed, until Pawl restarts");
         });
         Ok(Self(current))
     }

@@ -27,6 +27,8 @@ const ID_BYTES_MAX: usize = 4 << 10;
 const RETRY_TIME_MIN: Duration = Duration::from_millis(100);
 /// For a message that nobody waits for, and for the end of a stream that has given its answer.
 const COURTESY_TIME_MAX: Duration = Duration::from_secs(2);
+/// A server's own requests during one of Pawl's. Each reply is a request that no frame has paid for.
+const QUESTIONS_MAX: usize = 256;
 const TOO_LARGE: &str = "its reply is too large";
 
 pub(super) enum Trouble {
@@ -160,6 +162,7 @@ impl Session {
     /// Finds the answer with this id in `response`, and in the streams that take it up if it ends early.
     async fn answer(&self, mut response: Response<Incoming>, id: u64) -> Result<Answer, Trouble> {
         let (mut events, ended) = (Events::default(), || Failure::unusable("its reply has ended with no answer"));
+        let mut questions = 0;
         loop {
             let (head, mut body) = response.into_parts();
             if !self.service.can_check(&head.headers) {
@@ -168,13 +171,15 @@ impl Session {
             let content_type = head.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
             match &*content_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase() {
                 EVENTS => {}
-                JSON => return Ok(self.hear(whole(body).await?.into(), id).await?.ok_or_else(ended)?),
+                JSON => {
+                    return Ok(self.hear(whole(body).await?.into(), id, &mut questions).await?.ok_or_else(ended)?);
+                }
                 _ => return Err(Failure::unusable("its reply is neither JSON nor a stream of events").into()),
             }
             while let Some(Ok(frame)) = body.frame().await {
                 let messages = events.add(&frame.into_data().unwrap_or_default());
                 for message in messages.map_err(|TooLarge| Failure::unusable(TOO_LARGE))? {
-                    if let Some(answer) = self.hear(message, id).await? {
+                    if let Some(answer) = self.hear(message, id, &mut questions).await? {
                         drain(body);
                         return Ok(answer);
                     }
@@ -188,11 +193,15 @@ impl Session {
     }
 
     /// Nothing reads a message before its secrets are out.
-    async fn hear(&self, message: Vec<u8>, id: u64) -> Result<Option<Answer>, Trouble> {
+    async fn hear(&self, message: Vec<u8>, id: u64, questions: &mut usize) -> Result<Option<Answer>, Trouble> {
         let message = self.service.redactor.json(message);
         match mcp::hear(&message.ok_or_else(|| Failure::unusable("its reply cannot be rid of secrets"))?, id) {
             Heard::Answer(answer) => Ok(Some(answer)),
-            Heard::Question(reply) => self.tell(reply).await.map(|()| None),
+            Heard::Question(_) if *questions == QUESTIONS_MAX => Err(Failure::unusable("it asks too much").into()),
+            Heard::Question(reply) => {
+                *questions += 1;
+                self.tell(reply).await.map(|()| None)
+            }
             // The tools are listed before every call.
             Heard::ToolsChanged | Heard::Noise => Ok(None),
         }
