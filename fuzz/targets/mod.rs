@@ -1,8 +1,10 @@
 //! One target for each parser.
 
+mod https;
 mod law;
 mod ledger;
 mod log;
+mod mcp;
 mod records;
 mod requests;
 
@@ -14,8 +16,10 @@ pub struct Target {
     pub check: fn(&[u8]),
 }
 
-pub static TARGETS: [Target; 5] = [
+pub static TARGETS: [Target; 7] = [
     Target { name: "requests", seeds: requests::seeds, check: requests::check },
+    Target { name: "https", seeds: https::seeds, check: https::check },
+    Target { name: "mcp", seeds: mcp::seeds, check: mcp::check },
     Target { name: "records", seeds: records::seeds, check: records::check },
     Target { name: "law", seeds: law::seeds, check: law::check },
     Target { name: "ledger", seeds: ledger::seeds, check: ledger::check },

@@ -50,7 +50,7 @@ pub fn check(body: &[u8]) {
     }
 }
 
-fn parse(json: &[u8]) -> Option<Value> {
+pub fn parse(json: &[u8]) -> Option<Value> {
     serde_json::from_str(str::from_utf8(json).ok()?.trim_start_matches('\u{feff}')).ok()
 }
 
@@ -81,7 +81,9 @@ fn check_action(agent: &Agent, request: &[u8], action: &Action) {
             assert!(path.iter().chain([&rev]).all(|word| !word.starts_with(['-', '/']) && !word.contains('\0')));
             assert!(path.iter().all(|path| path.split('/').all(|name| name != "..")));
         }
-        Effect::Https(_) | Effect::Tunnel | Effect::Mcp(_) => panic!("this law has no such domain"),
+        Effect::Https(_) | Effect::Tunnel | Effect::Mcp(_) => {
+            panic!("this law has no such domain; see `https` and `mcp`")
+        }
         Effect::Files(op) => {
             let is_workspace = domain.name == "files";
             assert_eq!(action.magnitude, if is_workspace { 2 + 3 * request.len().div_ceil(1024) as u64 } else { 1 });
