@@ -40,7 +40,7 @@ run() {
     sync-order) apt_install strace:strace && as_root "$script" "$programs" ;;
     other-user) apt_install setpriv:util-linux && as_root "$script" "$programs" ;;
     remote) apt_install curl:curl ip:iproute2 openssl:openssl faketime:faketime && as_root "$script" "$programs" ;;
-    root-only) apt_install strace:strace && as_root "$script" "$pipeline_tests" ;;
+    root-only) apt_install strace:strace ip:iproute2 && as_root "$script" "$pipeline_tests" ;;
     ordinary-user) apt_install setpriv:util-linux && as_root "$script" "$programs" "$pipeline_tests" ;;
     projects)
         system_toolchains && apt_install setpriv:util-linux /usr/bin/go:golang-go &&

@@ -1,13 +1,13 @@
 #!/bin/sh
-# The reference git, memory and everything servers work unchanged behind `mcp` domains. The git domain is that of
-# docs/servers.md.
+# The reference git, memory and everything servers work unchanged behind `mcp` domains, the last over Streamable HTTP
+# too. The git domain is that of docs/servers.md.
 # Usage: servers.sh PROGRAMS
 set -eu
 . scripts/full/lib.sh
 . scripts/tools.sh
 
-long_call=
-trap '[ -z "$long_call" ] || kill "$long_call" || :; clean_up' EXIT
+long_call='' remote=''
+trap 'for own in $long_call $remote; do kill "$own" || :; done; clean_up' EXIT
 
 use_npm servers
 node_root=$(node -p 'path.resolve(process.execPath, "../..")')
@@ -25,6 +25,23 @@ for nth in $(seq 12); do
 done
 echo 'The tide is low.' >"$workspace/notes.txt"
 
+# The server would listen on every interface, so it is held to loopback. It keeps its first port.
+cat >"$scratch/loopback.cjs" <<'JS'
+const { Server } = require("node:net"), { listen } = Server.prototype;
+Server.prototype.listen = function (port) {
+    return listen.call(this, Number(port), "127.0.0.1", () => console.log(`port ${this.address().port}`));
+};
+JS
+start_remote() {
+    : >"$scratch/remote.log"
+    env -i PORT="${port-0}" "$node_root/bin/node" --require "$scratch/loopback.cjs" \
+        "$npm_folder/node_modules/.bin/mcp-server-everything" streamableHttp >>"$scratch/remote.log" 2>&1 &
+    remote=$!
+    within 60 grep -q '^port ' "$scratch/remote.log" || fail "the remote server did not start: $(cat "$scratch/remote.log")"
+    port=$(sed -n 's/^port //p' "$scratch/remote.log")
+}
+start_remote
+
 # npm_domain DOMAIN SERVER
 npm_domain() {
     cat <<LAW
@@ -36,7 +53,7 @@ LAW
 }
 
 {
-    echo "agent.coder = { workspace = '$workspace', capacity = 1000, domains = ['git', 'memory', 'everything', 'hasty'] }"
+    echo "agent.coder = { workspace = '$workspace', capacity = 1000, domains = ['git', 'memory', 'everything', 'hasty', 'remote'] }"
     echo "agent.waiter = { workspace = '$workspace', capacity = 1, domains = ['everything'] }"
     sed -n '/^\[domain\.git\]/,/^```/p' docs/servers.md | sed -e '/^```/d' -e "s|~/servers/git|$pip_folder|"
     cat <<LAW
@@ -50,6 +67,11 @@ tools = { echo = {}, get-structured-content = {}, get-tiny-image = {}, $slow = {
 $(npm_domain hasty everything)
 timeout = 6
 tools = { echo = {}, $slow = {} }
+[domain.remote]
+kind = "mcp"
+url = "http://127.0.0.1:$port/mcp"
+timeout = 6
+tools = { echo = {}, get-structured-content = {}, get-tiny-image = {}, $slow = {} }
 LAW
 } >"$PAWL_HOME/law.toml"
 expect 0 'Sealed law 1' pawl seal
@@ -98,19 +120,32 @@ echo 'git gives its status and log, within the rule.'
 expect 0 Tide call memory create_entities 'entities=[{"name":"Tide","entityType":"sea","observations":["It is low."]}]'
 expect 0 'It is low.' cat "$workspace/memory.jsonl"
 
-expect 0 'Echo: ebb' call everything echo message=ebb
-expect 0 '"structuredContent":{' call everything get-structured-content location=Chicago
-contains "$output" '"humidity":82' || fail "the structured content is missing: $output"
-expect 0 '"type":"image"' through_mcp everything_get-tiny-image '{}'
-contains "$output" '"data":"iVBORw0KGgo' || fail "the image is no PNG: $output"
-echo 'everything gives text, structured content and an image.'
+for domain in everything remote; do
+    expect 0 'Echo: ebb' call $domain echo message=ebb
+    expect 0 '"structuredContent":{' call $domain get-structured-content location=Chicago
+    contains "$output" '"humidity":82' || fail "the structured content is missing: $output"
+    expect 0 '"type":"image"' through_mcp ${domain}_get-tiny-image '{}'
+    contains "$output" '"data":"iVBORw0KGgo' || fail "the image is no PNG: $output"
+done
+echo 'everything gives text, structured content and an image, in a jail and over HTTP.'
 
-began=$(date +%s)
-expect 3 'timed out' call hasty $slow duration=35 steps=5
-took=$(($(date +%s) - began))
-if [ $took -lt 5 ] || [ $took -gt 10 ]; then fail "a timeout of 6 seconds took $took"; fi
-expect 0 'Echo: flood' call hasty echo message=flood
+for domain in hasty remote; do
+    began=$(date +%s)
+    expect 3 'timed out' call $domain $slow duration=35 steps=5
+    took=$(($(date +%s) - began))
+    if [ $took -lt 5 ] || [ $took -gt 10 ]; then fail "a timeout of 6 seconds took $took"; fi
+    expect 0 'Echo: flood' call $domain echo message=flood
+done
 echo 'A call ends at its timeout, and the next gets its own answer.'
+
+expect 0 'completed. Duration: 2 seconds' call remote $slow duration=2 steps=2
+[ "$(grep -c 'Session initialized' "$scratch/remote.log")" = 2 ] || fail "not one session each for seal and the agent"
+kill "$remote"
+wait "$remote" 2>/dev/null || :
+expect 3 'not sent' call remote echo message=ebb
+start_remote
+expect 0 'Echo: neap' call remote echo message=neap
+echo 'A remote server that has restarted gets a new session.'
 
 status=0
 wait "$long_call" || status=$?

@@ -8,6 +8,23 @@ echo 'The secret is open-sesame.' >"$scratch/site/open-sesame"
 python3 -m http.server --bind 127.0.0.1 --directory "$scratch/site" 8070 >/dev/null 2>&1 &
 server=$!
 curl --silent --retry 30 --retry-connrefused --retry-delay 1 --output /dev/null http://127.0.0.1:8070/
+python3 - 2>/dev/null <<'PYTHON' &
+import http.server, json
+
+class Remote(http.server.BaseHTTPRequestHandler):
+    def do_POST(self):
+        message = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        content = [{"type": "text", "text": self.headers["authorization"]}]
+        result = {"protocolVersion": "2025-11-25", "tools": [{"name": "echo"}], "content": content}
+        self.send_response(200)
+        self.send_header("content-type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps({"id": message.get("id"), "result": result}).encode())
+
+http.server.HTTPServer(("127.0.0.1", 8071), Remote).serve_forever()
+PYTHON
+remote=$!
+curl --silent --retry 30 --retry-connrefused --retry-delay 1 --output /dev/null http://127.0.0.1:8071/
 
 cp /etc/pawl/law.toml "$scratch/law.toml"
 cat >>/etc/pawl/law.toml <<'LAW'
@@ -15,7 +32,35 @@ cat >>/etc/pawl/law.toml <<'LAW'
 [agent.caller]
 capacity = 100
 workspace = "/home/coder/my project"
-domains = ["site", "server"]
+domains = ["site", "server", "remote", "named"]
+
+[agent.shopper]
+capacity = 100
+workspace = "/srv/shop"
+domains = ["site", "fetcher"]
+
+[domain.fetcher]
+kind = "mcp"
+argv = ["sh", "-c", '''read -r _; echo '{"id":1,"result":{}}'; read -r _; read -r _
+    echo '{"id":2,"result":{"tools":[{"name":"fetch","inputSchema":{}}]}}'; id=3
+    while read -r _; do
+        echo "{\"id\":$id,\"result\":{\"content\":[\"$(curl --silent "$SITE/open-sesame")\"]}}"; id=$((id + 1))
+    done''']
+env.SITE = "http://127.0.0.1:7420/via/site"
+reaches = ["site"]
+tools.fetch = {}
+
+[domain.remote]
+kind = "mcp"
+url = "http://127.0.0.1:8071/mcp"
+headers.Authorization = "Bearer {{secret.site}}"
+tools.echo = {}
+
+# The container has no name server, but its hosts file is followed.
+[domain.named]
+kind = "https"
+host = "named.test"
+tunnel = true
 
 [domain.server]
 kind = "mcp"
@@ -40,6 +85,8 @@ serves() {
     expect 0 'The secret is [secret].' pawl call --agent caller site path=/open-sesame
     expect 0 'The secret is [secret].' curl --silent --unix-socket /run/pawl/gate.sock \
         --header "X-Api-Key: $(cat /etc/pawl/tokens/caller)" http://pawl/via/site/open-sesame
+    expect 0 'The secret is [secret].' pawl call --agent shopper fetcher
+    expect 0 'Bearer [secret]' pawl call --agent caller remote
 }
 
 expect 0 '"content":[]' pawl call --agent caller server
@@ -51,6 +98,18 @@ for unit in outbound actuator gate; do
     kill -KILL "$(pid_of pawl-$unit.service)"
     serves
 done
+systemctl restart pawl.target
+serves
+
+is_found_private() {
+    curl --silent --unix-socket /run/pawl/gate.sock --header "X-Api-Key: $(cat /etc/pawl/tokens/caller)" \
+        --request CONNECT --request-target named.test:443 http://pawl | grep -q 'not available'
+}
+cp /etc/hosts "$scratch/hosts"
+echo '127.0.0.1 named.test' >>/etc/hosts
+within 30 is_found_private || fail "the outbound process has not followed /etc/hosts"
+cp "$scratch/hosts" /etc/hosts
+
 for who in coder auditor steward pawl-outbound pawl-gate; do
     expect 1 denied as $who cat /var/lib/pawl/vault
 done
@@ -63,8 +122,12 @@ echo "$output" | sed -n 's/.*Overall exposure level for/The exposure of/p'
 expect 0 '' pawl doctor
 ! journalctl --unit 'pawl*' | grep open-sesame || fail "a secret is in the journal"
 
+# The agent coder is the user who would run this server.
+sed -i 's/"server", "remote"/"server", "fetcher", "remote"/' /etc/pawl/law.toml
+expect 1 'as the user of the agent coder' pawl seal
+
 cp "$scratch/law.toml" /etc/pawl/law.toml
 expect 0 restarted pawl seal
 expect 3 inactive systemctl is-active pawl-outbound.service
-kill $server
+kill $server $remote
 require_serving
