@@ -4,6 +4,7 @@
 
 use pawl_abi::disk::{Clean, LedgerEntry, LedgerRebuilt, LogEntry, LoggedLaw, RecentDebit, RetryCount};
 use pawl_abi::item::{Fixed, Item, items, put};
+use pawl_abi::oversight::Question;
 use pawl_abi::wire::{self, Phase, Protocol};
 use pawl_stage::Inbox;
 
@@ -126,6 +127,11 @@ fn encode_logged(entry: LogEntry<'_>) -> Vec<u8> {
         LogEntry::RetryCount(count) => encode(&RetryCount { count }, &[]),
         LogEntry::Gap(record) => encode(&record, &[]),
         LogEntry::LedgerRebuilt => encode(&LedgerRebuilt {}, &[]),
+        LogEntry::Question(ask, tail) => encode(&Question { ask }, &[tail.turn.as_bytes(), tail.summary.as_bytes()]),
+        LogEntry::Ruling(record, _) => encode(&record, &[]),
+        LogEntry::Lapse(record, _) => encode(&record, &[]),
+        LogEntry::Approval(record) => encode(&record, &[]),
+        LogEntry::Restraint(record) => encode(&record, &[]),
         LogEntry::Clean => encode(&Clean {}, &[]),
     }
 }
@@ -138,6 +144,7 @@ fn encode_booked(entry: LedgerEntry) -> Vec<u8> {
         LedgerEntry::Recent(debit) => encode(&RecentDebit { debit }, &[]),
         LedgerEntry::Started(record) => encode(&record, &[]),
         LedgerEntry::Debit(record) => encode(&record, &[]),
+        LedgerEntry::Revoked(record) => encode(&record, &[]),
         LedgerEntry::Clean => encode(&Clean {}, &[]),
     }
 }
