@@ -41,7 +41,7 @@ pub fn seeds() -> Vec<Vec<u8>> {
         json!({"domain": "pay", "args": {"method": "POST", "path": "/charges", "headers": headers, "body": body}})
     };
     let requests = [
-        web(json!({"path": "/admin/..//repos/./%61cme/\u{e9} x;y/%252e?q=a b&_method2=%2f#c"})),
+        web(json!({"path": "/admin/..//repos/./%61cme/\u{e9} x;y/%252ea?q=a b&_method2=%2f#c"})),
         web(json!({"path": "/users/a%2db/keys", "headers": {"X-Version": "1", "If-Match": "\"a\""}})),
         web(json!({"method": "POST", "path": "/repos/acme/a\\b/", "json": {"a": [1, null]}})),
         json!({"domain": "web", "op": "via", "args": {"method": "POST", "path": "/repos/acme", "body_base64": "aGk="}}),

@@ -7,7 +7,7 @@ set -eu
 . scripts/tools.sh
 
 long_call='' remote=''
-trap 'for own in $long_call $remote; do kill "$own" || :; done; clean_up' EXIT
+trap '[ -z "$long_call" ] || kill "$long_call" || :; [ -z "$remote" ] || kill "$remote" || :; clean_up' EXIT
 
 use_npm servers
 node_root=$(node -p 'path.resolve(process.execPath, "../..")')

@@ -39,7 +39,7 @@ impl CommandDomain {
             return Err(malformed(&"a command domain takes `args`"));
         };
         let given = object::entries(fields.args, self.args.len() + 1, |name, value| match value.get() {
-            _ if !self.args.contains_key(name) && !(self.stdin && name == STDIN) => Err("is not an argument"),
+            _ if !(self.args.contains_key(name) || (self.stdin && name == STDIN)) => Err("is not an argument"),
             nested if nested.starts_with(['[', '{']) => Err("is not one value"),
             text => Ok((name.to_owned(), serde_json::from_str::<Value>(text).or(Err("cannot be read"))?)),
         });
