@@ -9,7 +9,7 @@ pub mod tls;
 
 pub use client::{Client, post};
 pub use jails::{Marker, listing};
-pub use running::Running;
+pub use running::{Running, child_of};
 pub use stages::Stages;
 
 use pawl_abi::disk::{LedgerEntry, LogEntry};

@@ -21,6 +21,13 @@ fn status_field(pid: Pid, name: &str) -> Option<String> {
     status.lines().find_map(|line| Some(line.strip_prefix(name)?.strip_prefix(':')?.trim().to_owned()))
 }
 
+/// The child of `parent` that runs the program of `stage`.
+pub fn child_of(parent: Pid, stage: &str) -> Option<Pid> {
+    let pids = fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+    let wanted = (Some(parent.to_string()), Some(format!("pawl-{stage}")));
+    pids.map(Pid::from_raw).find(|&pid| (status_field(pid, "PPid"), status_field(pid, "Name")) == wanted)
+}
+
 impl Running {
     /// Starts `command`, and gathers its standard output and error.
     pub fn spawn(command: Command) -> Self {
@@ -69,9 +76,7 @@ impl Running {
     }
 
     pub fn find_child(&self, stage: &str) -> Option<Pid> {
-        let pids = fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
-        let wanted = (Some(self.pid().to_string()), Some(format!("pawl-{stage}")));
-        pids.map(Pid::from_raw).find(|&pid| (status_field(pid, "PPid"), status_field(pid, "Name")) == wanted)
+        child_of(self.pid(), stage)
     }
 
     pub fn stage_status(&self, stage: Stage, field: &str) -> String {

@@ -1,4 +1,4 @@
-//! Names that resolve to a public address, which exists only in a network of the test's own.
+//! The system's name servers, and a public address that exists only in a network of the test's own.
 
 use super::servers::says;
 use super::*;
@@ -9,6 +9,19 @@ use std::process::Command;
 
 const PUBLIC: Ipv4Addr = Ipv4Addr::new(11, 0, 0, 1);
 const NONE: Option<&str> = None;
+
+#[test]
+fn the_child_that_reads_the_name_servers_goes_with_its_parent() {
+    let (resolver, _) = stand_in::name_server();
+    let world = World::with("", |law| format!("resolver = '{resolver}'\n{}", law.replace("address = '127.0.0.1'", "")));
+    let up = world.deployment.up();
+    let child = child_of(up.find_child("outbound").unwrap(), "outbound").unwrap();
+    // One that has exited has no command line, even before it is reaped.
+    let runs = || std::fs::read(format!("/proc/{child}/cmdline")).is_ok_and(|words| words.ends_with(b"names\0"));
+    assert!(runs());
+    up.kill();
+    eventually("it has gone", || !runs());
+}
 
 #[test]
 #[ignore = "needs root and iproute2: make test-full"]

@@ -2,15 +2,13 @@
 //! no file, so a child reads them. That holds no secret and takes no input.
 
 use hickory_resolver::system_conf::read_system_conf;
-use nix::sys::prctl::set_pdeathsig;
-use nix::sys::signal::Signal;
+use nix::poll::{PollFd, PollFlags, poll};
 use serde::{Deserialize, Serialize};
 use std::io::{self, ErrorKind, Write};
 use std::net::IpAddr;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::process::{Command, Stdio};
-use std::time::Duration;
 use tokio::io::{AsyncBufReadExt, BufReader, Lines};
 use tokio::net::UnixStream;
 
@@ -18,7 +16,7 @@ pub(crate) const VERB: &str = "names";
 const HOSTS: &str = "/etc/hosts";
 const FILES: [&str; 2] = ["/etc/resolv.conf", HOSTS];
 /// How often they are looked at. They are replaced, relinked and mounted over, which no one watch would see.
-const INTERVAL: Duration = Duration::from_secs(1);
+const INTERVAL_MS: u16 = 1000;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Names {
@@ -31,7 +29,7 @@ pub(crate) struct Names {
 pub(crate) struct News(Lines<BufReader<UnixStream>>);
 
 impl News {
-    /// Starts the child, which dies with this thread.
+    /// Starts the child, which exits when this is dropped.
     pub fn start() -> io::Result<Self> {
         let (near, far) = std::os::unix::net::UnixStream::pair()?;
         let mut child = Command::new(std::env::current_exe()?);
@@ -48,8 +46,6 @@ impl News {
 
 /// The child's whole life.
 pub(crate) fn tell() -> io::Result<()> {
-    // If its parent has gone already, the first write fails.
-    set_pdeathsig(Signal::SIGKILL)?;
     let mut told = None;
     loop {
         let version =
@@ -61,6 +57,9 @@ pub(crate) fn tell() -> io::Result<()> {
             let names = Names { servers: servers.iter().map(|server| server.ip).collect(), hosts };
             writeln!(io::stdout(), "{}", serde_json::to_string(&names)?)?;
         }
-        std::thread::sleep(INTERVAL);
+        // Only a hang-up ends the wait early. Landlock would keep a confined parent's death signal from arriving.
+        if poll(&mut [PollFd::new(io::stdout().as_fd(), PollFlags::empty())], INTERVAL_MS)? > 0 {
+            return Ok(());
+        }
     }
 }
