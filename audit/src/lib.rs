@@ -4,6 +4,7 @@
 
 mod error;
 pub mod hypothesis;
+pub mod index;
 mod laws;
 mod ledger;
 pub mod log;

@@ -52,8 +52,10 @@ for who in coder shop auditor steward pawl-notify; do
     closed "$who" /var/lib/pawl/law.sealed /var/lib/pawl/ledger /var/lib/pawl/retries
     [ "$who" = steward ] || closed "$who" /etc/pawl/law.toml /etc/pawl/operator.key
     [ "$who" = auditor ] || closed "$who" /var/log/pawl/frames /var/log/pawl/refusals
-    same "what $who can change" '' "$(as "$who" find /etc/pawl /var/lib/pawl /var/log/pawl /run/pawl -writable \
-        ! -path /run/pawl/gate.sock ! -path /run/pawl/operator.sock 2>/dev/null)"
+    changeable=
+    [ "$who" != auditor ] || changeable=/var/lib/pawl/index
+    same "what $who can change" "$changeable" "$(as "$who" find /etc/pawl /var/lib/pawl /var/log/pawl /run/pawl \
+        -writable ! -path /run/pawl/gate.sock ! -path /run/pawl/operator.sock 2>/dev/null)"
 done
 
 # refused USER SOCKET
