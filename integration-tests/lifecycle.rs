@@ -74,7 +74,11 @@ fn assert_private(path: &Path, home: &Path) {
         "run/gate.sock" => 0o066,
         _ => 0,
     };
-    assert_eq!(fs::metadata(path).unwrap().permissions().mode() & 0o077, expected, "{path:?}");
+    match fs::metadata(path) {
+        // The worker is still clearing away its trial of a jail.
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound && path.starts_with(home.join("jails")) => {}
+        found => assert_eq!(found.unwrap().permissions().mode() & 0o077, expected, "{path:?}"),
+    }
     fs::read_dir(path).into_iter().flatten().for_each(|entry| assert_private(&entry.unwrap().path(), home));
 }
 
