@@ -1,7 +1,7 @@
 //! What the views say of a real pipeline.
 
 use super::{Dashboard, column};
-use crate::harness::{Deployment, LAW, ample_law, files, pay};
+use crate::harness::{Deployment, LAW, ample_law, eventually, files, pay};
 use serde_json::{Value, json};
 
 const OVERSEEN: &str = r#"[agent.me]
@@ -58,7 +58,7 @@ fn budgets_and_burn_downs_follow_spending_rulings_and_terms() {
 fn refusals_closings_and_metrics_tell_of_the_same_requests() {
     let deployment = Deployment::new(OVERSEEN);
     let (dashboard, _running) = (Dashboard::start(&deployment, &[]), deployment.up());
-    crate::harness::eventually("refusals are counted", || dashboard.body("/metrics").contains("pawl_refusals_total"));
+    eventually("refusals are counted", || dashboard.body("/metrics").contains("pawl_refusals_total"));
     assert!(deployment.client().may(&one_in("secrets")));
     assert_eq!(deployment.client().verdicts(&vec![one_in("web"); 60]), [false; 60]);
     assert!(!deployment.client_as("other").may(&one_in("web")));
@@ -74,8 +74,6 @@ fn refusals_closings_and_metrics_tell_of_the_same_requests() {
     dashboard.when("closings", |view| view["rows"] == closed);
     assert_eq!(dashboard.view("closings?q=other")["total"], 0);
 
-    dashboard.settled("passed");
-    let metrics = dashboard.body("/metrics");
     for line in [
         "pawl_pipeline_running 1",
         "pawl_actions_total 1",
@@ -85,7 +83,7 @@ fn refusals_closings_and_metrics_tell_of_the_same_requests() {
         "pawl_refusals_total{reason=\"capacity\"} 0",
         "pawl_log_verified 1",
     ] {
-        assert!(metrics.lines().any(|found| found == line), "{line} is not in {metrics}");
+        eventually(line, || dashboard.body("/metrics").lines().any(|found| found == line));
     }
     for bad in ["refusals?before=x", "frames?before=-1", "agents?order=x", "agent"] {
         assert_eq!(dashboard.send(&format!("GET /api/{bad}"), &dashboard.headers()).0, 400, "{bad}");
