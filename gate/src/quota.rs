@@ -32,6 +32,8 @@ pub(crate) enum Work {
     None,
     Local,
     Outward,
+    /// Anything that a jailed server asks. Its place as a stream bounds it.
+    OfServer,
 }
 
 /// What one HTTP request holds. Dropping it gives all back.
@@ -62,6 +64,9 @@ struct Share {
     bytes: Semaphore,
     effects: Semaphore,
     records: Semaphore,
+    /// The calls that wait for its jailed servers may hold all of the above, so those have room of their own.
+    servers_bytes: Semaphore,
+    servers_records: Semaphore,
     streams: Semaphore,
     parked_bytes: Semaphore,
     questions: Semaphore,
@@ -81,6 +86,8 @@ impl Default for Share {
             bytes,
             effects,
             records,
+            servers_bytes: Semaphore::new(AGENT_BODY_BYTES_MAX),
+            servers_records: Semaphore::new(AGENT_STREAMS_MAX),
             streams,
             parked_bytes: Semaphore::new(AGENT_BODY_BYTES_MAX),
             questions: Semaphore::new(AGENT_QUESTIONS_MAX),
@@ -121,14 +128,12 @@ impl Quotas {
     }
 
     /// Waits for room to read a body of up to `bytes`.
-    pub(crate) async fn for_body(&'static self, agent: u32, bytes: usize) -> Permits {
+    pub(crate) async fn for_body(&'static self, agent: u32, is_server: bool, bytes: usize) -> Permits {
         if bytes <= SMALL_BODY_BYTES {
             return Permits::default();
         }
-        Permits {
-            room: [take(&self.share(agent).bytes, bytes).await, take(&self.bytes, bytes).await],
-            ..Permits::default()
-        }
+        let own = if is_server { &self.share(agent).servers_bytes } else { &self.share(agent).bytes };
+        Permits { room: [take(own, bytes).await, take(&self.bytes, bytes).await], ..Permits::default() }
     }
 
     /// Gives back all that other requests could need, and takes room among those that wait for the body and for
@@ -185,11 +190,12 @@ impl Quotas {
     pub(crate) async fn for_requests(&'static self, agent: u32, count: usize, work: Work, permits: &mut Permits) {
         let share = self.share(agent);
         permits.effect = match work {
-            Work::None => None,
+            Work::None | Work::OfServer => None,
             Work::Local => take(&share.effects, 1).await,
             Work::Outward => take(&share.calls, 1).await,
         };
-        permits.records = [take(&share.records, count).await, take(&self.records, count).await];
+        let own = if matches!(work, Work::OfServer) { &share.servers_records } else { &share.records };
+        permits.records = [take(own, count).await, take(&self.records, count).await];
     }
 }
 

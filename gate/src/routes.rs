@@ -141,8 +141,8 @@ pub(crate) async fn receive(
     }
     let declared_bytes = body.size_hint().exact().map(|bytes| bytes as usize);
     connection.enter(Step::Held);
-    let mut permits =
-        connection.gate.quotas.for_body(number(caller), declared_bytes.unwrap_or(REQUEST_BYTES_MAX)).await;
+    let (quotas, is_server) = (connection.gate.quotas, connection.server.get().is_some());
+    let mut permits = quotas.for_body(number(caller), is_server, declared_bytes.unwrap_or(REQUEST_BYTES_MAX)).await;
     connection.enter(Step::Reading);
     let bytes = read(body, declared_bytes).await?;
     connection.enter(Step::Held);

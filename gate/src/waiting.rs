@@ -35,9 +35,8 @@ pub(crate) async fn submit(
     loop {
         let circuits = submission.circuits();
         let work = match submission.has_work() {
+            _ if connection.server.get().is_some() => Work::OfServer,
             false => Work::None,
-            // The calls that wait for it may hold the agent's whole share. Its place as a stream bounds it.
-            true if connection.server.get().is_some() => Work::None,
             true if circuits.is_empty() => Work::Local,
             true => Work::Outward,
         };

@@ -110,7 +110,7 @@ fn a_server_that_lists_no_host_has_no_way_out_and_only_its_worker_can_speak_for_
 
 #[test]
 fn a_server_that_can_send_sees_the_workspace_only_if_the_law_names_it() {
-    for (settings, sees) in [("", false), ("read = ['{{agent_workspace}}']", true)] {
+    for (settings, sees) in [("", false), ("read = ['{{agent_workspace}}']", true), ("read = ['{dir}/ws']", true)] {
         let world = world(&format!("reaches = ['web']\n{settings}"));
         world.deployment.write("ws/private", "the customers");
         assert_eq!(world.deployment.succeeds(&["seal"]).contains("the server of server can read the workspace"), sees);
@@ -144,4 +144,26 @@ fn calls_that_wait_for_a_server_do_not_hold_up_its_requests() {
     let (_up, mut many) = (world.deployment.up(), [(); 20].map(|()| world.deployment.client()));
     many.iter_mut().for_each(|agent| agent.send(&send("GET /via/web/", "")));
     many.iter_mut().for_each(|agent| assert!(said(&agent.receive().unwrap()["result"]).starts_with("HTTP/1.1 200")));
+}
+
+#[test]
+fn neither_a_full_batch_nor_large_calls_keep_a_servers_requests_out_of_the_gate() {
+    use pawl_abi::bounds::{BATCH_REQUESTS_MAX, REQUEST_BYTES_MAX};
+    let world = world("reaches = ['web']\ntimeout = 30");
+    let (_up, mut many) = (world.deployment.up(), [(); 2].map(|()| world.deployment.client()));
+    let mut batch = vec![json!({ "domain": "none" }); BATCH_REQUESTS_MAX];
+    batch[0] = send("GET /via/web/", "");
+    many[0].send_bytes(&post("/actions", "", &json!(batch).to_string()));
+    assert!(said(&many[0].receive().unwrap()[0]["result"]).starts_with("HTTP/1.1 200"));
+
+    // A body of unknown length needs room for the largest, and two calls leave less than that.
+    let request = "GET /via/web/ HTTP/1.1\r\nConnection: close\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n";
+    let call = json!({ "domain": "server", "op": "send", "args": { "request": BASE64_STANDARD.encode(request) } });
+    let call = post("/action", "", &format!("{call}{}", " ".repeat(REQUEST_BYTES_MAX / 2)));
+    let (last, rest) = call.split_last().unwrap();
+    many.iter_mut().for_each(|agent| agent.send_bytes(rest));
+    for agent in &mut many {
+        agent.send_bytes(&[*last]);
+        assert!(said(&agent.receive().unwrap()["result"]).starts_with("HTTP/1.1 200"));
+    }
 }

@@ -2,6 +2,7 @@
 
 use crate::draft::table::Table;
 use crate::kinds::Kind;
+use crate::kinds::command::CommandDomain;
 use crate::kinds::https::{HttpsDomain, Route};
 use crate::{Agent, Direct, Domain, Law, LawError, Sealed};
 use std::collections::{BTreeMap, BTreeSet};
@@ -77,8 +78,9 @@ impl Law {
                 pairs.push((agent.lines.of("direct"), warning));
             }
         }
-        for (agent, server, mcp) in self.servers().filter(|(.., mcp)| !mcp.reaches.is_empty()) {
-            if agent.workspace.is_some() && mcp.program().is_some_and(|program| !program.lacks_workspace) {
+        for (_, server, mcp) in self.servers().filter(|(.., mcp)| !mcp.reaches.is_empty()) {
+            let mut users = self.agents.iter().filter(|agent| self.grants(agent).any(|domain| domain.id == server.id));
+            if mcp.program().is_some_and(|program| users.any(|agent| self.shows_workspace(agent, program))) {
                 let warning = format!(
                     "the server of {} can read the workspace and send it through {}; to prevent that, \
                      name the workspace nowhere in this domain",
@@ -114,6 +116,12 @@ impl Law {
         }
         pairs.sort();
         pairs
+    }
+
+    /// Whether the jail of `program` has any of the workspace of `agent`, by whatever name.
+    fn shows_workspace(&self, agent: &Agent, program: &CommandDomain) -> bool {
+        let folders = self.command_view(agent, program).folders;
+        agent.workspace.as_ref().is_some_and(|own| folders.iter().any(|folder| folder.root.overlaps(&own.path)))
     }
 }
 
