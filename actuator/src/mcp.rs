@@ -5,7 +5,7 @@ use crate::Performed;
 use pawl_abi::Status;
 use pawl_abi::bounds::RESULT_BYTES_MAX;
 use pawl_law::Domain;
-use pawl_law::kinds::mcp::{Offer, ToolCall};
+use pawl_law::kinds::mcp::{Offer, PIN_BYTES_MAX, ToolCall};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -17,6 +17,8 @@ pub const VERSIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024
 pub const INITIALIZED: &str = r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#;
 const METHOD_NOT_FOUND: i32 = -32601;
 const PAGES_MAX: usize = 16;
+/// Without white space. A longer one is like no pin, even if each of its letters is escaped.
+const SCHEMA_BYTES_MAX: usize = 6 * PIN_BYTES_MAX;
 
 /// What a client can ask.
 pub struct Request {
@@ -116,7 +118,7 @@ pub struct Listing<'a> {
 }
 
 impl<'a> Listing<'a> {
-    /// With `only`, it keeps no other tool.
+    /// With `only`, it keeps no other tool, nor that one if it is too long to have been pinned.
     pub fn new(only: Option<&'a str>) -> Self {
         Self { only, ..Self::default() }
     }
@@ -138,18 +140,24 @@ impl<'a> Listing<'a> {
             next_cursor: Option<String>,
         }
         #[derive(Deserialize)]
-        struct Named {
+        struct Named<'a> {
             name: String,
+            #[serde(borrow, alias = "inputSchema")]
+            input_schema: Option<&'a RawValue>,
         }
         (self.pages, self.bytes) = (self.pages + 1, self.bytes + page.get().len());
         let Page { tools, next_cursor } = serde_json::from_str(page.get())?;
+        // Some servers end so, and would answer that cursor with their first page.
+        let next_cursor = next_cursor.filter(|cursor| !cursor.is_empty());
         if self.bytes > RESULT_BYTES_MAX || (self.pages == PAGES_MAX && next_cursor.is_some()) {
             let most = RESULT_BYTES_MAX >> 20;
             return Err(io::Error::other(format!("it lists its tools in more than {PAGES_MAX} pages or {most} MiB")));
         }
         for tool in tools {
-            let Named { name } = serde_json::from_str(tool.get())?;
-            if self.only.is_none_or(|only| only == name) {
+            let Named { name, input_schema } = serde_json::from_str(tool.get())?;
+            // Once parsed, it may take a hundred times its size.
+            let mut schema = input_schema.map_or("", RawValue::get).bytes().filter(|byte| !byte.is_ascii_whitespace());
+            if self.only.is_none_or(|only| only == name && schema.nth(SCHEMA_BYTES_MAX).is_none()) {
                 self.offer.insert(name, serde_json::from_str(tool.get())?);
             }
         }
@@ -221,5 +229,22 @@ mod tests {
         }
         let mut endless = Listing::new(None);
         assert_eq!((1..).find(|_| endless.add(&page(more)).is_err()), Some(PAGES_MAX));
+    }
+
+    fn listed(page: Value) -> Listing<'static> {
+        let mut listing = Listing::new(Some("a"));
+        listing.add(&serde_json::value::to_raw_value(&page).unwrap()).unwrap();
+        listing
+    }
+
+    #[test]
+    fn an_empty_cursor_ends_a_listing() {
+        assert!(listed(json!({ "tools": [], "nextCursor": "" })).request().is_none());
+    }
+
+    #[test]
+    fn a_call_does_not_parse_a_schema_that_no_pin_could_hold() {
+        let page = |bytes: usize| json!({ "tools": [{ "name": "a", "inputSchema": "x".repeat(bytes - 2) }] });
+        assert_eq!([SCHEMA_BYTES_MAX, SCHEMA_BYTES_MAX + 1].map(|bytes| listed(page(bytes)).offer.len()), [1, 0]);
     }
 }

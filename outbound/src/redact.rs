@@ -3,6 +3,7 @@
 use base64::prelude::*;
 use memchr::memmem::Finder;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
+use serde::de::{Deserialize, Deserializer, Visitor};
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
@@ -21,6 +22,27 @@ pub(crate) fn in_a_path(secret: &str) -> String {
 pub(crate) struct Redactor {
     forms: Vec<Finder<'static>>,
     longest_bytes: usize,
+}
+
+/// A JSON string. Unlike a `String` it may hold half a surrogate pair, as text that JavaScript has cut short does.
+struct Text(Vec<u8>);
+
+impl<'de> Deserialize<'de> for Text {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_bytes(Self(Vec::new()))
+    }
+}
+
+impl Visitor<'_> for Text {
+    type Value = Self;
+
+    fn expecting(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str("a string")
+    }
+
+    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Self, E> {
+        Ok(Self(bytes.into()))
+    }
 }
 
 fn forms(secret: &str) -> Vec<String> {
@@ -79,9 +101,9 @@ impl Redactor {
         loop {
             let (between, from_quote) = rest.split_at(memchr::memchr(b'"', rest).unwrap_or(rest.len()));
             clean.extend_from_slice(Some(between).filter(|between| !holds_one(between))?);
-            let mut strings = serde_json::Deserializer::from_slice(from_quote).into_iter::<String>();
+            let mut strings = serde_json::Deserializer::from_slice(from_quote).into_iter::<Text>();
             let Some(string) = strings.next() else { return Some(clean) };
-            serde_json::to_writer(&mut clean, &String::from_utf8_lossy(&self.whole(string.ok()?.into()))).ok()?;
+            serde_json::to_writer(&mut clean, &String::from_utf8_lossy(&self.whole(string.ok()?.0))).ok()?;
             rest = from_quote.split_at(strings.byte_offset()).1;
         }
     }
@@ -156,7 +178,13 @@ mod tests {
         let json = |secret, text: &str| Redactor::new([secret].into_iter()).json(text.into()).map(String::from_utf8);
         let text = r#"{"n\u0069ghtfall":[1e999,"a\"nightfall","\nightfall"]}"#;
         assert_eq!(json("nightfall", text), Some(Ok(r#"{"[secret]":[1e999,"a\"[secret]","\nightfall"]}"#.into())));
-        assert_eq!([json("12345678", "[912345678]"), json("12345678", r#"["\ud800"]"#)], [None, None]);
+        assert_eq!([json("12345678", "[912345678]"), json("12345678", r#"["\x"]"#)], [None, None]);
+    }
+
+    #[test]
+    fn half_a_surrogate_pair_spoils_no_message_and_hides_no_secret() {
+        let clean = Redactor::new(["nightfall"].into_iter()).json(br#"["\ud83d\u006eightfall\ud83d"]"#.into());
+        assert_eq!(String::from_utf8(clean.unwrap()).unwrap().replace('\u{fffd}', ""), r#"["[secret]"]"#);
     }
 
     #[test]

@@ -10,7 +10,7 @@ mod tests;
 
 pub use domain::{McpDomain, McpTool, Server};
 pub use interpret::ToolCall;
-pub use pin::{Offer, Pin};
+pub use pin::{Offer, PIN_BYTES_MAX, Pin};
 pub use reaches::SERVER_HEADER;
 pub(crate) use reaches::check_reaches;
 pub use remote::Remote;

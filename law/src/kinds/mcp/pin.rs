@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use std::collections::{BTreeMap, HashSet};
 
 /// One tool's description and schema together.
-const PIN_BYTES_MAX: usize = 64 << 10;
+pub const PIN_BYTES_MAX: usize = 64 << 10;
 /// Leaves room for the sealed law around it, within what a JSON parser takes.
 const SCHEMA_DEPTH_MAX: usize = 64;
 
