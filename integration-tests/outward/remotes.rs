@@ -170,3 +170,15 @@ fn only_a_server_that_can_send_is_said_to_act_on_the_open_world() {
     let hint = |name| &tools.iter().find(|tool| tool["name"] == name).unwrap()["annotations"]["openWorldHint"];
     assert_eq!(["remote_count", "online_send", "offline_send", "files_read"].map(hint), [true, true, false, false]);
 }
+
+#[test]
+fn a_dry_run_sends_no_secret_where_the_sealed_law_does_not() {
+    let world = world("json", BEARER);
+    let (deployment, before) = (&world.deployment, world.service.requests().len());
+    deployment.write_law(&world.law.replace("?json", "?elsewhere"));
+    assert!(deployment.succeeds(&["seal", "--dry-run"]).contains("its tools were not listed"));
+    assert_eq!(world.service.requests().len(), before);
+    deployment.write_law(&world.law);
+    world.service.remote().description = "Another text.".into();
+    assert!(deployment.succeeds(&["seal", "--dry-run"]).contains("Another text."));
+}

@@ -109,8 +109,12 @@ pub struct Plan {
     _lock: File,
 }
 
-/// Checks `law.toml`, and writes nothing.
+/// Checks `law.toml`. It writes nothing, and sends no secret where the sealed law does not.
 pub fn plan(home: &Home, renewals: &[Renewal]) -> Result<Plan> {
+    prepare(home, renewals, true)
+}
+
+fn prepare(home: &Home, renewals: &[Renewal], is_trial: bool) -> Result<Plan> {
     system::require_root(home)?;
     let source = read_source(home)?;
     let _lock = folders::lock_home(home)?;
@@ -120,7 +124,7 @@ pub fn plan(home: &Home, renewals: &[Renewal]) -> Result<Plan> {
     let mut offers = offers::Offers::new();
     if pawl_law::names_a_server(&source) {
         let (first, _) = draft_law(home, &source, previous.as_ref(), &key, renewals, &offers)?;
-        offers = offers::ask(home, &first, previous.as_ref(), &key)?;
+        offers = offers::ask(home, &first, previous.as_ref(), &key, is_trial)?;
     }
     // A renewal may be unattended, so it takes no new text from a server.
     for (domain, pins) in previous.iter().filter(|_| !renewals.is_empty()).flat_map(offers::pinned) {
@@ -163,7 +167,7 @@ impl Plan {
 
 /// Writes nothing until the law has passed every check, and the sealed law last of all.
 pub fn seal(home: &Home, renewals: &[Renewal]) -> Result<Report> {
-    let (plan, layout) = (plan(home, renewals)?, Layout::of(home)?);
+    let (plan, layout) = (prepare(home, renewals, false)?, Layout::of(home)?);
     let Plan { law, previous, key, machine, gate_tls, .. } = &plan;
     folders::create_workspaces(law)?;
     layout.create(previous.is_none())?;

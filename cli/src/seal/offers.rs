@@ -10,7 +10,7 @@ use pawl_law::{Agent, Domain, Law};
 use pawl_stage::{Home, system};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::process::{Command, Stdio};
 
@@ -27,9 +27,18 @@ pub fn pinned(law: &Law) -> Offers {
 
 /// Asks each server of `law`. A remote one that gives no answer keeps the pins of `previous`, so that an outage
 /// elsewhere cannot keep the operator from amending the law.
-pub fn ask(home: &Home, law: &Law, previous: Option<&Law>, key: &Key) -> Result<Offers> {
-    let (mut offers, mut remote) = (Offers::new(), ask_remote(home, law, key)?);
-    for (agent, domain, mcp) in law.servers() {
+/// For a law that is only tried, no secret goes anywhere new, since that could not be taken back.
+pub fn ask(home: &Home, law: &Law, previous: Option<&Law>, key: &Key, is_trial: bool) -> Result<Offers> {
+    let (spared, asked): (Vec<_>, Vec<_>) =
+        law.servers().partition(|(_, domain, _)| is_trial && sends_a_secret_anew(domain, previous));
+    for (_, domain, _) in spared {
+        let (path, line) = (home.law_source(), domain.lines.of("url"));
+        let why = "this server gets its secret only at the sealing, so its tools were not listed";
+        eprintln!("pawl: warning: {}:{line}: {why}", path.display());
+    }
+    let remote = asked.iter().filter(|(.., mcp)| mcp.remote().is_some()).map(|(_, domain, _)| domain.name.clone());
+    let (mut offers, mut remote) = (Offers::new(), ask_remote(home, law, remote.collect(), key)?);
+    for (agent, domain, mcp) in asked {
         let failure = |key, why| {
             let (path, line) = (home.law_source(), domain.lines.of(key));
             format!("{}:{line}: cannot list this server's tools: {why}", path.display())
@@ -55,6 +64,15 @@ pub fn ask(home: &Home, law: &Law, previous: Option<&Law>, key: &Key) -> Result<
     Ok(offers)
 }
 
+/// Whether `domain` has a remote server with a secret, which `previous` does not send there in just that way.
+fn sends_a_secret_anew(domain: &Domain, previous: Option<&Law>) -> bool {
+    let mut old = previous.into_iter().flat_map(|previous| previous.outward()).map(|(_, route)| route);
+    domain.kind.route().is_some_and(|new| {
+        new.secrets().next().is_some()
+            && !old.any(|old| (old.origin, old.path, old.headers) == (new.origin, new.path, new.headers))
+    })
+}
+
 /// The pins of `old`, if it has the same server and every tool of `new`.
 fn kept_pins(new: &McpDomain, old: &McpDomain) -> Option<Offer> {
     let place = |mcp: &McpDomain| mcp.remote().map(|remote| (remote.origin.clone(), remote.path.clone()));
@@ -73,12 +91,13 @@ fn ask_jailed(home: &Home, law: &Law, agent: &Agent, domain: &Domain, program: &
     inquire(home, "pawl-worker", &inquiry)
 }
 
-fn ask_remote(home: &Home, law: &Law, key: &Key) -> Result<pawl_outbound::Offers> {
-    if law.servers().all(|(.., mcp)| mcp.remote().is_none()) {
+fn ask_remote(home: &Home, law: &Law, domains: BTreeSet<String>, key: &Key) -> Result<pawl_outbound::Offers> {
+    if domains.is_empty() {
         return Ok(BTreeMap::new());
     }
     let inquiry = pawl_outbound::Inquiry {
         law: String::from_utf8(law.file().to_vec())?,
+        domains,
         secrets: Vault::sent_by(home, law, key)?.0,
         user: home.is_system().then(|| system::user(OUTBOUND)).transpose()?.map(|user| user.as_raw()),
     };

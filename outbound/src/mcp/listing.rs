@@ -9,7 +9,7 @@ use pawl_law::kinds::mcp::Offer;
 use pawl_stage::confine::{confine, shed_privileges};
 use pawl_stage::system::Login;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::error::Error;
 use std::io::{self, Write};
 use tokio::task::JoinSet;
@@ -20,6 +20,8 @@ use tokio::time::timeout;
 pub struct Inquiry {
     /// The file of a law whose tools are yet to be pinned.
     pub law: String,
+    /// The names of the domains whose servers are asked.
+    pub domains: BTreeSet<String>,
     /// Those that it sends.
     pub secrets: BTreeMap<String, String>,
     /// In the system deployment, the user that asks.
@@ -30,12 +32,12 @@ pub struct Inquiry {
 pub type Offers = BTreeMap<String, Result<Offer, String>>;
 
 pub(crate) fn list() -> Result<(), Box<dyn Error>> {
-    let Inquiry { law, secrets, user } = serde_json::from_reader(io::stdin().lock())?;
+    let Inquiry { law, domains, secrets, user } = serde_json::from_reader(io::stdin().lock())?;
     user.map(|user| Login::of(user)?.assume()).transpose()?;
     shed_privileges()?;
     let law = &*Box::leak(Box::new(Law::decode(law.into())?));
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        let services = service::open(law, &secrets, |domain| domain.mcp().is_some()).await?;
+        let services = service::open(law, &secrets, |domain| domains.contains(&domain.name)).await?;
         confine(policy(law))?;
         let ask = |service: &'static Service| async move { (service.domain.name.clone(), offer(service).await) };
         let asked = JoinSet::from_iter(Box::leak(Box::new(services)).values().map(ask));
