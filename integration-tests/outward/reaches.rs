@@ -153,13 +153,13 @@ fn neither_a_full_batch_nor_large_calls_keep_a_servers_requests_out_of_the_gate(
     let (_up, mut many) = (world.deployment.up(), [(); 2].map(|()| world.deployment.client()));
     let mut batch = vec![json!({ "domain": "none" }); BATCH_REQUESTS_MAX];
     batch[0] = send("GET /via/web/", "");
-    many[0].send_bytes(&post("/actions", "", &json!(batch).to_string()));
+    many[0].send_bytes(&post("/actions", "", json!(batch).to_string()));
     assert!(said(&many[0].receive().unwrap()[0]["result"]).starts_with("HTTP/1.1 200"));
 
     // A body of unknown length needs room for the largest, and two calls leave less than that.
     let request = "GET /via/web/ HTTP/1.1\r\nConnection: close\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n";
     let call = json!({ "domain": "server", "op": "send", "args": { "request": BASE64_STANDARD.encode(request) } });
-    let call = post("/action", "", &format!("{call}{}", " ".repeat(REQUEST_BYTES_MAX / 2)));
+    let call = post("/action", "", format!("{call}{}", " ".repeat(REQUEST_BYTES_MAX / 2)));
     let (last, rest) = call.split_last().unwrap();
     many.iter_mut().for_each(|agent| agent.send_bytes(rest));
     for agent in &mut many {
