@@ -43,9 +43,9 @@ apt_install() {
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $packages
 }
 
-# conda_install FOLDER PACKAGE
+# conda_install FOLDER PACKAGE...
 conda_install() {
-    micromamba create --yes --quiet --prefix "$1" --override-channels --channel conda-forge "$2"
+    micromamba create --yes --quiet --override-channels --channel conda-forge --prefix "$@"
 }
 
 # within SECONDS COMMAND... tries it until it succeeds, for at least that long.

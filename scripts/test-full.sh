@@ -7,7 +7,7 @@ cd "$(dirname "$0")/.."
 . scripts/tools.sh
 
 [ $# -gt 0 ] || set -- install sync-order other-user remote root-only ordinary-user every-byte old-kernel verifier fuzz \
-    mcp-clients mcp-conformance servers sdks projects codex systemd
+    mcp-clients mcp-conformance servers sdks plugins projects codex systemd
 
 # This builds the eight programs too, in the folder above the tests' own.
 built=$(cargo test --workspace --locked --test pipeline --no-run --message-format json-render-diagnostics)
@@ -55,6 +55,7 @@ run() {
     servers) system_toolchains && apt_install curl:curl && "$script" "$programs" ;;
     systemd) test_package ;;
     sdks) system_toolchains && apt_install curl:curl openssl:openssl && "$script" "$programs" ;;
+    plugins) apt_install openssl:openssl && "$script" "${release_programs:-$programs}" ;;
     verifier) scripts/verifier.sh test ;;
     fuzz) apt_install c++:g++ && scripts/fuzz.sh 5 ;;
     *) fail "there is no test named $1" ;;

@@ -39,3 +39,17 @@ use_pip() {
     fi
     PATH=$pip_folder/bin:$PATH
 }
+
+# Puts a Rust that builds for WebAssembly on PATH. A target's library fits only its own compiler, so both are fetched.
+use_wasm_rust() {
+    [ ! -d "$(rustc --print target-libdir --target wasm32-unknown-unknown)" ] || return 0
+    rust_folder=$(target_folder)/tools/wasm-rust
+    if [ ! -d "$rust_folder/lib/rustlib/wasm32-unknown-unknown" ]; then
+        has micromamba ||
+            fail "run \`rustup target add wasm32-unknown-unknown\`, or install micromamba, which fetches it from conda-forge"
+        # What they depend on is a C compiler, which is here already.
+        conda_install "$rust_folder" --no-deps rust=1.94.0 "rust-std-$(rustc --print host-tuple)=1.94.0" \
+            rust-std-wasm32-unknown-unknown=1.94.0 >&2
+    fi
+    PATH=$rust_folder/bin:$PATH
+}
