@@ -1,6 +1,6 @@
 .PHONY: build deb install uninstall demo test test-full lint advisories bench fuzz storm simulate mutants
 
-# The eight programs, in target/release.
+# The nine programs, in target/release.
 build:
 	cargo build --release --locked
 

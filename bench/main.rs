@@ -12,6 +12,7 @@ mod load;
 mod mcp;
 mod opa;
 mod pawl;
+mod plugins;
 mod report;
 mod round;
 mod search;
@@ -54,6 +55,8 @@ enum Work {
     Https,
     /// What Pawl adds to a call of a small MCP server
     Servers,
+    /// A call of a small plugin: median
+    Plugins,
 }
 
 /// Measures Pawl beside its peer and the floor. A missed target is reported; a wrong reply is an error.
@@ -61,7 +64,7 @@ enum Work {
 #[command(name = "targets")]
 struct Options {
     /// What to measure
-    #[arg(default_values = ["action", "batch", "latency", "history", "fairness", "search", "mcp", "jail", "https", "servers"])]
+    #[arg(default_values = ["action", "batch", "latency", "history", "fairness", "search", "mcp", "jail", "https", "servers", "plugins"])]
     work: Vec<Work>,
     /// The length of each measurement
     #[arg(long, default_value_t = 2, value_parser = clap::value_parser!(u64).range(1..=60))]
@@ -137,6 +140,9 @@ fn run(options: &Options) -> Result<()> {
     }
     if wants(Work::Servers) {
         servers::measure_and_print(folder.path(), options.rounds, Duration::from_secs(options.seconds))?;
+    }
+    if wants(Work::Plugins) {
+        plugins::measure_and_print(folder.path(), options.rounds, Duration::from_secs(options.seconds))?;
     }
     Ok(())
 }

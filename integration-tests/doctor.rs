@@ -70,7 +70,7 @@ fn a_program_that_differs_from_its_recorded_hash_is_found() {
     let built = std::path::Path::new(env!("CARGO_BIN_EXE_pawl")).with_file_name("");
     // `pawl` and the worker run. The stages are only read, so small files stand in for them.
     let install = r#"mkdir -p bin share/pawl; cp "$0/pawl" "$0/pawl-worker" bin; cd bin
-        for stage in gate shield composer membrane actuator outbound; do echo $stage >pawl-$stage; done
+        for stage in gate shield composer membrane actuator outbound plugins; do echo $stage >pawl-$stage; done
         sha256sum * >../share/pawl/programs.sha256"#;
     assert!(
         Command::new("sh")
@@ -91,7 +91,7 @@ fn a_program_that_differs_from_its_recorded_hash_is_found() {
                 .unwrap(),
         )
     };
-    assert!(doctor().contains("ok       programs: all eight are as they were installed"));
+    assert!(doctor().contains("ok       programs: all nine are as they were installed"));
     deployment.write("bin/pawl-shield", "another");
     assert!(doctor().contains("/bin/pawl-shield is not the program that was installed"));
 }

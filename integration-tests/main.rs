@@ -1,4 +1,4 @@
-//! Tests of the eight real programs, over real sockets and disks.
+//! Tests of the nine real programs, over real sockets and disks.
 
 #![expect(clippy::unwrap_used, clippy::indexing_slicing, reason = "a test's helpers fail by panicking too")]
 
@@ -21,6 +21,7 @@ mod lifecycle;
 mod mcp;
 mod outward;
 mod oversight;
+mod plugins;
 mod recipes;
 mod recovery;
 mod refusals;

@@ -36,7 +36,7 @@ fi
 
 seconds=${1-600}
 [ $# = 0 ] || shift
-[ $# -gt 0 ] || set -- requests https mcp records law ledger log
+[ $# -gt 0 ] || set -- requests https mcp plugin records law ledger log
 
 for target; do
     folder=$(target_folder)/fuzzing/$target

@@ -3,7 +3,8 @@
 
 # lay_out PROGRAMS FOLDER PREFIX fills the empty FOLDER with all that is to be installed under PREFIX.
 lay_out() (
-    from=$1 to=$2 prefix=$3 helpers='pawl-gate pawl-shield pawl-composer pawl-membrane pawl-actuator pawl-worker pawl-outbound'
+    from=$1 to=$2 prefix=$3
+    helpers='pawl-gate pawl-shield pawl-composer pawl-membrane pawl-actuator pawl-worker pawl-outbound pawl-plugins'
     umask 022
     mkdir -p "$to/bin" "$to/lib/systemd/system" "$to/share/pawl/apparmor" "$to/share/man/man1" "$to/share/man/man8"
 

@@ -9,7 +9,7 @@ cd "$(dirname "$0")/.."
 [ $# -gt 0 ] || set -- install sync-order other-user remote root-only ordinary-user every-byte old-kernel verifier fuzz \
     mcp-clients mcp-conformance servers sdks plugins projects codex systemd
 
-# This builds the eight programs too, in the folder above the tests' own.
+# This builds the nine programs too, in the folder above the tests' own.
 built=$(cargo test --workspace --locked --test pipeline --no-run --message-format json-render-diagnostics)
 pipeline_tests=$(printf '%s\n' "$built" | sed -n 's/.*"executable":"\([^"]*\/pipeline-[^"/]*\)".*/\1/p')
 programs=${pipeline_tests%/deps/*}

@@ -57,6 +57,18 @@ pub const STREAM_TIME_MAX: Duration = Duration::from_secs(3600);
 pub const VAULT_BYTES_MAX: usize = 512 * KIB;
 /// How long any other effect may take, and how much longer a command may run once an orderly stop begins.
 pub const EFFECT_TIME_MAX: Duration = Duration::from_secs(30);
+/// The most `fuel` that a law may give one call of a plugin.
+pub const PLUGIN_FUEL_MAX: u64 = 100_000_000_000;
+/// The memories of one call of a plugin, together.
+pub const PLUGIN_MEMORY_BYTES_MAX: usize = 64 * MIB;
+/// Its result, and again all that it prints.
+pub const PLUGIN_OUTPUT_BYTES_MAX: usize = MIB;
+/// Its host calls.
+pub const PLUGIN_HOST_CALLS_MAX: usize = 1024;
+/// One file or body that it reads or writes.
+pub const PLUGIN_TRANSFER_BYTES_MAX: usize = 8 * MIB;
+/// Its host calls and their answers together, as they are encoded.
+pub const PLUGIN_TRAFFIC_BYTES_MAX: usize = 64 * MIB;
 /// How long a command's changes may take to apply, after its `timeout`.
 pub const APPLY_TIME_MAX: Duration = Duration::from_secs(120);
 /// How long after a batch's first effect began its later ones may still begin. It bounds an orderly stop.

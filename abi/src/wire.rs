@@ -293,8 +293,15 @@ records! {
         agent: u32,
         /// The most that its result may take.
         room_bytes: u32,
+        /// [`NO_DOMAIN`], or the domain of the plugin whose host call the tail is instead.
+        for_plugin: u64,
     }
-    /// The worker's answer. The tail is the result.
+    /// What a plugin asks of the world while its order runs. The tail is the call, as JSON.
+    34, tail = REQUEST_BYTES_MAX => HostCall {
+        /// The `Order`'s.
+        engagement: u64,
+    }
+    /// The answer to an `Order` or a `HostCall`. The tail is the result.
     32, tail = RESULT_BYTES_MAX => Done {
         /// The `Order`'s.
         engagement: u64,
@@ -392,6 +399,15 @@ pub const ACTUATOR_TO_OUTBOUND: Protocol = &[
 ];
 /// What the actuator takes from a worker that has begun. An answer needs an order.
 pub const WORKER_TO_ACTUATOR: Protocol = &[(New, Done::SHAPE, New)];
+/// What the plugins' process takes from the actuator.
+pub const ACTUATOR_TO_PLUGINS: Protocol = &[
+    (New, Hire::SHAPE, Ready),
+    (Ready, Order::SHAPE, Ready),
+    (Ready, Done::SHAPE, Ready),
+    (Ready, Close::SHAPE, Closed),
+];
+/// What the actuator takes from it once it has begun. Each needs an order.
+pub const PLUGINS_TO_ACTUATOR: Protocol = &[(New, HostCall::SHAPE, New), (New, Done::SHAPE, New)];
 /// What the gate takes from an operator.
 pub const OPERATOR_TO_GATE: Protocol = &[(New, Ruling::SHAPE, New), (New, Watch::SHAPE, Closed)];
 /// What an operator takes from the gate.
@@ -429,7 +445,8 @@ mod tests {
             (Lookup::SHAPE, 19, 80),
             (LookedUp::SHAPE, 20, 16),
             (Hire::SHAPE, 30, 32),
-            (Order::SHAPE, 31, 16),
+            (Order::SHAPE, 31, 24),
+            (HostCall::SHAPE, 34, 8),
             (Done::SHAPE, 32, 16),
             (Secrets::SHAPE, 33, 0),
         ];

@@ -9,7 +9,8 @@ use pawl_law::{History, Law};
 use pawl_stage::journal::{FRAME_LOG, Journal, Recovered, SegmentReader, Store, segments};
 use pawl_stage::{Fault, Home, OrFault, Setting};
 
-fn signing_key(actuator_key: &Key) -> SigningKey {
+/// The deployment's own, which signs checkpoints and the machine code of plugins.
+pub fn signing_key(actuator_key: &Key) -> SigningKey {
     SigningKey::from_bytes(actuator_key.derive("checkpoint").expose())
 }
 

@@ -9,6 +9,7 @@ mod forward;
 mod frame_log;
 mod machine;
 pub mod mcp;
+mod plugin;
 mod retries;
 mod room;
 mod roots;
@@ -23,7 +24,7 @@ pub use core::{Job, Receipt};
 pub use effect::{Allowance, Performed};
 pub use files::{Index, Overlay, Sight, Workspace, use_locks};
 pub use frame_log::{
-    append_to_frame_log, create_frame_log, deployment, logged_law, require_own_key, restart_frame_log,
+    append_to_frame_log, create_frame_log, deployment, logged_law, require_own_key, restart_frame_log, signing_key,
 };
 pub use machine::Machine;
 pub use retries::salvage_retry_keys;

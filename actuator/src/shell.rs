@@ -98,8 +98,8 @@ async fn work(
             () = &mut checkpoint_due, if needed_checkpoint => machine.checkpoint(now_us()).map(|()| Vec::new())?,
         };
         for mut job in jobs {
-            let answer = workers.order(&mut job);
-            running.spawn(async move { (job.receipt, world.perform(job, answer).await) });
+            let handed = workers.order(&mut job);
+            running.spawn(async move { (job.receipt, world.perform(job, handed).await) });
         }
         if machine.needs_checkpoint() && !needed_checkpoint {
             checkpoint_due.as_mut().reset(Instant::now() + CHECKPOINT_DELAY);

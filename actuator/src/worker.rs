@@ -2,18 +2,20 @@
 
 use crate::core::Job;
 use crate::effect::Performed;
+use crate::plugin::Plugins;
 use crate::vault::Vault;
 use foldhash::HashMap;
 use pawl_abi::Status;
 use pawl_abi::item::{encode, put};
 use pawl_abi::stamp::Key;
-use pawl_abi::wire::{Begin, Close, Done, Hire, Order, Secrets, WORKER_TO_ACTUATOR};
+use pawl_abi::wire::{Begin, Close, Done, Hire, NO_DOMAIN, Order, Secrets, WORKER_TO_ACTUATOR};
 use pawl_law::{Law, Worker};
 use pawl_stage::async_link::AsyncLink;
 use pawl_stage::socket::join;
 use pawl_stage::{Fault, Home, OrFault, Setting, Socket, Stage};
 use std::io::{Read, Write};
 use std::os::unix::net::UnixStream;
+use std::sync::Arc;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
@@ -50,31 +52,58 @@ fn secrets(home: &Home, law: &Law, key: &Key) -> Result<Vec<u8>, Fault> {
     Ok(record)
 }
 
+/// The way to each worker that answers an order at one go.
+#[derive(Clone, Default)]
+pub(crate) struct Errands(HashMap<Worker, mpsc::UnboundedSender<Errand>>);
+
+impl Errands {
+    /// Hands `order` to `worker`, and gives where its answer will come.
+    pub fn send(&self, worker: Worker, order: Order, tail: Vec<u8>) -> Option<oneshot::Receiver<Performed>> {
+        let (sender, answer) = oneshot::channel();
+        // If the link has failed, `failure` says so.
+        let _ = self.0.get(&worker)?.send((order, tail, sender));
+        Some(answer)
+    }
+}
+
+/// What has become of a job that the actuator does not perform itself.
+pub(crate) enum Handed {
+    /// It has gone to a worker, whose answer will come here.
+    Over(oneshot::Receiver<Performed>),
+    /// It has yet to take its turn here.
+    ToPlugins(Arc<Plugins>),
+}
+
 /// A task for each link.
 pub(crate) struct Workers {
-    errands: HashMap<Worker, mpsc::UnboundedSender<Errand>>,
+    errands: Errands,
+    plugins: Option<Arc<Plugins>>,
     tasks: JoinSet<Result<(), Fault>>,
 }
 
 impl Workers {
     /// Call it within a runtime, and before confinement.
     pub fn new(links: Vec<(Worker, UnixStream)>) -> Result<Self, Fault> {
-        let mut workers = Self { errands: HashMap::default(), tasks: JoinSet::new() };
+        let (mut all, mut tasks, mut to_plugins) = (Errands::default(), JoinSet::new(), None);
         for (worker, socket) in links {
+            if worker == Worker::Plugins {
+                to_plugins = Some(socket);
+                continue;
+            }
             let (sender, errands) = mpsc::unbounded_channel();
-            workers.errands.insert(worker, sender);
-            workers.tasks.spawn(serve(AsyncLink::new(socket, WORKER_TO_ACTUATOR)?, errands));
+            all.0.insert(worker, sender);
+            tasks.spawn(serve(AsyncLink::new(socket, WORKER_TO_ACTUATOR)?, errands));
         }
-        Ok(workers)
+        let plugins = to_plugins.map(|socket| Plugins::over(socket, all.clone(), &mut tasks).map(Arc::new));
+        Ok(Self { errands: all, plugins: plugins.transpose()?, tasks })
     }
 
-    /// Hands `job` to its worker, if it has one, and gives where its answer will come.
-    pub fn order(&self, job: &mut Job) -> Option<oneshot::Receiver<Performed>> {
-        let (errands, (sender, answer)) = (self.errands.get(&job.action.worker?)?, oneshot::channel());
-        let order = Order { engagement: job.receipt.engagement, agent: job.agent, room_bytes: job.room_bytes as u32 };
-        // If the link has failed, `failure` says so.
-        let _ = errands.send((order, std::mem::take(&mut job.request), sender));
-        Some(answer)
+    /// Hands `job` to its worker, if it has one.
+    pub fn order(&self, job: &mut Job) -> Option<Handed> {
+        match job.action.worker? {
+            Worker::Plugins => self.plugins.clone().map(Handed::ToPlugins),
+            worker => self.errands.send(worker, order_for(job), std::mem::take(&mut job.request)).map(Handed::Over),
+        }
     }
 
     /// Waits for a link to fail. It gives `None` at once if there are none.
@@ -84,9 +113,14 @@ impl Workers {
 
     /// Lets them go, at an orderly stop.
     pub async fn dismiss(self) {
-        drop(self.errands);
+        drop((self.errands, self.plugins));
         self.tasks.join_all().await;
     }
+}
+
+pub(crate) fn order_for(job: &Job) -> Order {
+    let (engagement, room_bytes) = (job.receipt.engagement, job.room_bytes as u32);
+    Order { engagement, agent: job.agent, room_bytes, for_plugin: NO_DOMAIN }
 }
 
 async fn serve(mut link: AsyncLink, mut errands: mpsc::UnboundedReceiver<Errand>) -> Result<(), Fault> {

@@ -4,6 +4,7 @@ use crate::core::Job;
 use crate::effect::{Allowance, Performed};
 use crate::forward::{self, Forward};
 use crate::roots::Roots;
+use crate::worker::Handed;
 use foldhash::HashMap;
 use pawl_law::kinds::{Effect, Kind};
 use pawl_law::{Domain, Law};
@@ -11,14 +12,13 @@ use pawl_stage::confine::Policy;
 use pawl_stage::{Fault, Home};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
-use tokio::sync::oneshot;
 
 /// How long past its deadline an effect may take to notice, before it is given up on.
 const DEADLINE_GRACE: Duration = Duration::from_secs(1);
 
 pub(crate) struct World<'a> {
-    law: &'a Law,
-    roots: Roots<'a>,
+    pub law: &'a Law,
+    pub roots: Roots<'a>,
     forwards: HashMap<&'a PathBuf, Forward>,
 }
 
@@ -42,15 +42,16 @@ impl<'a> World<'a> {
 }
 
 impl World<'static> {
-    /// Performs `job` within its deadline, or waits that long for the worker's `answer` if the job has gone there.
-    pub async fn perform(&'static self, job: Job, answer: Option<oneshot::Receiver<Performed>>) -> Performed {
+    /// Performs `job` within its deadline, or waits that long for the answer if it is `handed` to a worker.
+    pub async fn perform(&'static self, job: Job, handed: Option<Handed>) -> Performed {
         let Some((_, Domain { kind, .. })) = self.law.domain(job.action.domain_id) else {
             return Performed::withheld();
         };
         let allowance = Allowance { room_bytes: job.room_bytes, deadline: Instant::now() + kind.time_limit() };
         let effect = async {
-            match answer {
-                Some(answer) => match answer.await {
+            match handed {
+                Some(Handed::ToPlugins(plugins)) => plugins.perform(self, job).await,
+                Some(Handed::Over(answer)) => match answer.await {
                     Ok(performed) => Some(performed),
                     // The worker has gone, and the actuator is about to. A crash is silence.
                     Err(_) => std::future::pending().await,

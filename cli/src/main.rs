@@ -13,6 +13,7 @@ mod links;
 mod manuals;
 mod mcp;
 mod operator;
+mod plugin;
 mod repair;
 mod repository;
 mod run;
@@ -115,6 +116,8 @@ enum Command {
     Rule(operator::Command),
     #[command(subcommand)]
     Secret(secret::Command),
+    #[command(subcommand)]
+    Plugin(plugin::Command),
     Certificate(certificate::Arguments),
     Connect(connect::Arguments),
     Run(run::Arguments),
@@ -166,6 +169,7 @@ fn run(Cli { home, json, command }: Cli) -> Result<ExitCode> {
         Command::Up => return up::run(&home()?),
         Command::Rule(command) => operator::run(command, home, json)?,
         Command::Secret(command) => secret::run(command, &home()?, json)?,
+        Command::Plugin(command) => plugin::run(command, home, json)?,
         Command::Certificate(arguments) => certificate::run(arguments, &home()?, json)?,
         Command::Connect(arguments) => connect::run(arguments, home(), json)?,
         Command::Run(arguments) => match run::run(arguments, &home()?)? {},

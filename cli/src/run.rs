@@ -35,5 +35,5 @@ pub fn run(Arguments { agent, env, program }: Arguments, home: &Home) -> Result<
     let worker = crate::seal::programs_folder()?.join("pawl-worker");
     let mut command = Command::new(&worker);
     command.env(Home::VARIABLE, home.path()).arg("run").arg(agent).args(env).arg("--").args(program);
-    Err(command.exec()).with_context(|| format!("cannot start {worker:?}; install Pawl's eight programs in one folder"))
+    Err(command.exec()).with_context(|| format!("cannot start {worker:?}; install Pawl's nine programs in one folder"))
 }

@@ -5,6 +5,7 @@ mod law;
 mod ledger;
 mod log;
 mod mcp;
+mod plugin;
 mod records;
 mod requests;
 
@@ -16,10 +17,11 @@ pub struct Target {
     pub check: fn(&[u8]),
 }
 
-pub static TARGETS: [Target; 7] = [
+pub static TARGETS: [Target; 8] = [
     Target { name: "requests", seeds: requests::seeds, check: requests::check },
     Target { name: "https", seeds: https::seeds, check: https::check },
     Target { name: "mcp", seeds: mcp::seeds, check: mcp::check },
+    Target { name: "plugin", seeds: plugin::seeds, check: plugin::check },
     Target { name: "records", seeds: records::seeds, check: records::check },
     Target { name: "law", seeds: law::seeds, check: law::check },
     Target { name: "ledger", seeds: ledger::seeds, check: ledger::check },

@@ -81,7 +81,7 @@ fn check_action(agent: &Agent, request: &[u8], action: &Action) {
             assert!(path.iter().chain([&rev]).all(|word| !word.starts_with(['-', '/']) && !word.contains('\0')));
             assert!(path.iter().all(|path| path.split('/').all(|name| name != "..")));
         }
-        Effect::Https(_) | Effect::Tunnel | Effect::Mcp(_) => {
+        Effect::Https(_) | Effect::Tunnel | Effect::Mcp(_) | Effect::Plugin(_) => {
             panic!("this law has no such domain; see `https` and `mcp`")
         }
         Effect::Files(op) => {
@@ -108,6 +108,7 @@ fn check_op<'a>(op: &'a Op, stated: &Value) -> (Vec<(&'static str, &'a PathBuf)>
             (vec![("path", path)], false)
         }
         Op::Write { path, .. } | Op::Edit { path, .. } | Op::Mkdir { path } => (vec![("path", path)], true),
+        Op::Within { .. } => panic!("only a plugin's host call is narrowed"),
         Op::Delete { path, .. } => {
             assert_ne!(path, Path::new(""), "the root is deleted");
             (vec![("path", path)], true)

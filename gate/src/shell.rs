@@ -128,7 +128,8 @@ pub fn serve(home: &Home, setting: Setting) -> Result<(), Fault> {
     let ended = LocalSet::new().block_on(&runtime, async {
         let (law, pipeline) = (&setting.law, Pipeline::greet(setting, links).await?);
         let quotas = Box::leak(Box::new(Quotas::new(law)));
-        let gate = Gate { law, key: &setting.key, pipeline, quotas, connections, room, notices: Notices::default(), streams };
+        let gate =
+            Gate { law, key: &setting.key, pipeline, quotas, connections, room, notices: Notices::default(), streams };
         work(&confined, Box::leak(Box::new(gate)), doors, stop).await
     });
     runtime.shutdown_background();

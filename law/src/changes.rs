@@ -70,7 +70,7 @@ pub fn changes(old: Option<&Law>, new: &Law) -> Vec<Change> {
     for agent in &new.agents {
         add("agent", new.agent_name(agent.number), agent_changes(old, new, agent));
     }
-    let pins = new.new_pins(old);
+    let pins = [new.new_pins(old), new.new_packages(old)].concat();
     let Some(old) = old else { return [all, pins].concat() };
     for agent in old.agents.iter().filter(|agent| new.agent(agent.number).is_none()) {
         add("agent", old.agent_name(agent.number), vec![Change::narrowing("removed; its account is kept".into())]);

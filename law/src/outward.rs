@@ -27,9 +27,11 @@ impl Domain {
 }
 
 impl Sealed {
-    /// The domains of the outbound process that any agent is granted, once each.
+    /// The domains of the outbound process that any agent is granted or a granted plugin uses, once each.
     pub fn outward(&self) -> impl Iterator<Item = (&Domain, Route<'_>)> {
-        let granted: BTreeSet<_> = self.agents.iter().flat_map(|agent| &agent.domains).collect();
+        let mut granted: BTreeSet<_> = self.agents.iter().flat_map(|agent| &agent.domains).collect();
+        let plugins = granted.iter().filter_map(|&&at| self.domains.get(at)?.plugin());
+        granted.extend(Vec::from_iter(plugins.flat_map(|plugin| &plugin.uses)));
         granted
             .into_iter()
             .filter_map(|&at| self.domains.get(at))
@@ -57,13 +59,17 @@ impl Law {
     pub fn dangerous_pairs(&self) -> Vec<(usize, String)> {
         let (mut pairs, mut by_reader) = (Vec::new(), BTreeMap::<_, (&Domain, &Agent, BTreeSet<_>)>::new());
         for agent in &self.agents {
-            let senders: Vec<_> = self.grants(agent).filter(|domain| !outlets(domain).is_empty()).collect();
-            for reader in self.grants(agent).filter(|domain| !senders.is_empty() && reads_private_data(agent, domain)) {
+            let senders: Vec<_> = self.grants(agent).filter(|domain| !outlets(self, domain).is_empty()).collect();
+            for reader in
+                self.grants(agent).filter(|domain| !senders.is_empty() && reads_private_data(self, agent, domain))
+            {
                 let is_open = |sender: &&&Domain| {
-                    outlets(sender).is_disjoint(&outlets(reader))
+                    outlets(self, sender).is_disjoint(&outlets(self, reader))
                         && self.closers_of(sender.id).all(|closer| closer != reader.id)
                 };
                 for sender in senders.iter().filter(is_open) {
+                    // A plugin closes what its `files` domain does, so the line belongs there.
+                    let reader = self.used_by(reader).find(|used| used.https().is_none()).unwrap_or(reader);
                     by_reader.entry(reader.id).or_insert((reader, agent, BTreeSet::new())).2.insert(&sender.name);
                 }
             }
@@ -86,6 +92,17 @@ impl Law {
                     Vec::from_iter(server.reaches()).join(", "),
                 );
                 pairs.push((server.lines.of("reaches"), warning));
+            }
+        }
+        for (domain, _) in self.plugins().filter(|(_, plugin)| plugin.reach.sends && plugin.reads_files()) {
+            if let Some(files) = self.used_by(domain).find(|used| matches!(used.kind, Kind::Files(_))) {
+                let warning = format!(
+                    "the plugin of {} can read through {} and send through {}; to prevent that, take one out of `uses`",
+                    domain.name,
+                    files.name,
+                    Vec::from_iter(outlets(self, domain)).join(", "),
+                );
+                pairs.push((domain.lines.of("uses"), warning));
             }
         }
         // Readers that need the same line share a warning.
@@ -118,13 +135,18 @@ impl Law {
 }
 
 /// The names of the domains by which the traffic of `domain` leaves. Sending back to where data came from is no leak.
-fn outlets(domain: &Domain) -> BTreeSet<&str> {
-    domain.kind.route().map(|_| domain.name.as_str()).into_iter().chain(domain.reaches()).collect()
+fn outlets<'a>(law: &'a Sealed, domain: &'a Domain) -> BTreeSet<&'a str> {
+    let routed = law.used_by(domain).chain([domain]).filter(|domain| domain.kind.route().is_some());
+    routed.map(|domain| domain.name.as_str()).chain(domain.reaches()).collect()
 }
 
 /// What needs a credential or an internal address is private too.
-fn reads_private_data(agent: &Agent, domain: &Domain) -> bool {
+fn reads_private_data(law: &Sealed, agent: &Agent, domain: &Domain) -> bool {
     match (&domain.kind, domain.kind.program(), domain.kind.route()) {
+        (Kind::Plugin(plugin), ..) => law.used_by(domain).any(|used| match used.kind {
+            Kind::Files(_) => plugin.reads_files(),
+            _ => reads_private_data(law, agent, used),
+        }),
         (_, Some(program), _) => {
             (agent.workspace.is_some() && !program.lacks_workspace) || !domain.kind.own_roots().is_empty()
         }

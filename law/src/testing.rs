@@ -2,12 +2,29 @@
 
 #![expect(clippy::unwrap_used, reason = "only tests call this")]
 
+use crate::kinds::plugin::{Manifest, Pin, Version};
 use crate::{Amendment, Host, Identity, Law, LawError, Renewal, Root, Sealed, draft, kinds::Kind};
 use ed25519_dalek::{Signer, SigningKey};
 use pawl_abi::Act;
 use pawl_abi::oversight::{Ruling, Terms};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
+
+/// That of the imaginary host's one plugin.
+pub const MANIFEST: &str = r#"id = "notes"
+name = "Notes"
+version = "1.0.0"
+api_version = 1
+min_core_version = "0.1.0"
+max_core_version = "0.9.0"
+tool.note = { description = "Takes a note.", schema = { type = "object" } }
+capability = [
+    { kind = "host", host = "api.test" },
+    { kind = "secret", name = "token", host = "api.test" },
+    { kind = "read", path = "./in/", host = "api.test" },
+    { kind = "write", path = "out" },
+]
+"#;
 
 /// Its home is `/home/pawl`, its one user is `alice`, and an agent's token is its name.
 /// `/link` and `/opt/link` lead to `/srv`. Every program is in `/usr/bin`, but for `cargo`, which is in alice's
@@ -75,6 +92,11 @@ impl Host for ImaginaryHost {
 
     fn certificates(&self, _path: &Path) -> Result<Vec<String>, String> {
         Ok(vec!["AA==".into()])
+    }
+
+    fn plugin(&self, id: &str, _version: Option<&Version>) -> Result<Pin, String> {
+        let pin = Pin { publisher: [9; 32], manifest: Manifest::parse(MANIFEST.as_bytes(), None).unwrap() };
+        Some(pin).filter(|pin| pin.manifest.id == id).ok_or_else(|| "it is not installed".into())
     }
 
     fn token_identity(&mut self, agent: &str, _sealed: Option<Identity>) -> Result<Identity, String> {

@@ -58,7 +58,7 @@ impl Sealed {
                 let (root, writes) = agent.workspace.as_ref().zip(writes)?;
                 Some(Way { agent, domain, root, writes, line: agent.lines.of("workspace") })
             };
-            let granted = self.grants(agent).flat_map(move |domain| {
+            let granted = self.reached(agent).flat_map(move |domain| {
                 let own = domain.kind.own_roots().into_iter().map(move |(key, root, writes)| Way {
                     agent,
                     domain: Some(domain),

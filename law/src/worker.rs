@@ -13,6 +13,8 @@ pub enum Worker {
     Owner(u32),
     /// The one process that reaches the network.
     Outbound,
+    /// The one process that runs plugins.
+    Plugins,
 }
 
 impl Sealed {
@@ -25,6 +27,7 @@ impl Sealed {
     pub fn worker_for(&self, agent: &Agent, kind: &Kind) -> Option<Worker> {
         match kind {
             Kind::Frame(_) => None,
+            Kind::Plugin(_) => Some(Worker::Plugins),
             Kind::Https(_) => Some(Worker::Outbound),
             Kind::Mcp(mcp) if mcp.remote().is_some() => Some(Worker::Outbound),
             Kind::Files(_) => kind.root(agent)?.owner.map(Worker::Owner),
@@ -46,7 +49,7 @@ impl Sealed {
         self.host_of(agent).map(|host| if let Identity::Uid(uid) = agent.identity { uid } else { host })
     }
 
-    /// Each grant that `worker` performs. With none, those that the actuator does.
+    /// Each grant that `worker` performs, and each domain that it serves for a granted plugin. With none, those that the actuator does.
     pub fn grants_of(&self, worker: Option<Worker>) -> impl Iterator<Item = (&Agent, &Domain)> {
         self.all_grants().filter(move |(agent, domain)| self.worker_for(agent, &domain.kind) == worker)
     }
@@ -57,6 +60,6 @@ impl Sealed {
     }
 
     fn all_grants(&self) -> impl Iterator<Item = (&Agent, &Domain)> {
-        self.agents.iter().flat_map(|agent| self.grants(agent).map(move |domain| (agent, domain)))
+        self.agents.iter().flat_map(|agent| self.reached(agent).map(move |domain| (agent, domain)))
     }
 }

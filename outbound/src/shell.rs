@@ -136,7 +136,7 @@ impl Work {
 
     /// The law is asked once more, since only the request has come.
     async fn perform(&'static self, order: Order, request: Vec<u8>) -> Option<Performed> {
-        let action = self.law.interpret(self.law.agent(order.agent)?, &{ request }).ok()?;
+        let action = self.law.interpret_order(&order, &{ request })?;
         let service = self.services.get(&action.domain_id)?;
         let effect = async {
             match action.effect {

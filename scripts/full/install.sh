@@ -9,8 +9,8 @@ build=$(target_folder)/install
 cargo clean --quiet --release --workspace --target-dir "$build"
 cargo install --locked --git "file://$PWD" --root "$scratch/installed" --target-dir "$build"
 installed=$(cd "$scratch/installed/bin" && echo *)
-[ "$installed" = 'pawl pawl-actuator pawl-composer pawl-gate pawl-membrane pawl-outbound pawl-shield pawl-worker' ] ||
-    fail "cargo installed other than the eight programs: $installed"
+[ "$installed" = 'pawl pawl-actuator pawl-composer pawl-gate pawl-membrane pawl-outbound pawl-plugins pawl-shield pawl-worker' ] ||
+    fail "cargo installed other than the nine programs: $installed"
 # Cargo has moved them out of its folder, where the `systemd` case takes them from.
 cp "$scratch"/installed/bin/* "$build/release"
 PATH=$scratch/installed/bin:$PATH

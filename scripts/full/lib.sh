@@ -19,10 +19,11 @@ run_as() (
     exec_as "$@"
 )
 
-# copy_programs FROM TO copies the eight programs, for any user to run.
+# copy_programs FROM TO copies the nine programs, for any user to run.
 copy_programs() {
     mkdir -p "$2"
-    for program in pawl pawl-gate pawl-shield pawl-composer pawl-membrane pawl-actuator pawl-worker pawl-outbound; do
+    for program in pawl pawl-gate pawl-shield pawl-composer pawl-membrane pawl-actuator pawl-worker pawl-outbound \
+        pawl-plugins; do
         install -s "$1/$program" "$2"
     done
 }

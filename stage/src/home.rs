@@ -9,6 +9,8 @@ use std::{fmt, fs};
 
 /// The name of the process that reaches the network.
 pub const OUTBOUND: &str = "outbound";
+/// The name of the process that runs plugins.
+pub const PLUGINS: &str = "plugins";
 
 /// One of the five processes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,9 +91,11 @@ impl Socket {
 
     /// The name of the process that makes it, unless that is a worker or `pawl up`, whose sockets systemd makes.
     pub(crate) fn maker(self) -> Option<&'static str> {
-        matches!(self, Self::Streams | Self::Worker(Worker::Outbound))
-            .then_some(OUTBOUND)
-            .or(self.ends().0.map(Stage::name))
+        match self {
+            Self::Streams | Self::Worker(Worker::Outbound) => Some(OUTBOUND),
+            Self::Worker(Worker::Plugins) => Some(PLUGINS),
+            _ => self.ends().0.map(Stage::name),
+        }
     }
 }
 
@@ -164,6 +168,11 @@ impl Home {
     /// The secrets, encrypted.
     pub fn vault(&self) -> PathBuf {
         self.secret(self.part(STATE, ""), "vault")
+    }
+
+    /// The installed plugins, and whom the deployment trusts for them.
+    pub fn plugins(&self) -> PathBuf {
+        self.part(STATE, "plugins")
     }
 
     /// The folder of the agents' tokens, each named after its agent.
@@ -241,6 +250,7 @@ impl Home {
             Socket::Worker(Worker::Own) => "worker.sock",
             Socket::Worker(Worker::Owner(uid)) => return self.run().join(format!("workers/{uid}.sock")),
             Socket::Worker(Worker::Outbound) => "outbound.sock",
+            Socket::Worker(Worker::Plugins) => "plugins.sock",
             Socket::Streams => "streams.sock",
             Socket::Up => "up.sock",
         })

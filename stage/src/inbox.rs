@@ -82,7 +82,9 @@ mod tests {
     use pawl_abi::item::Fixed;
     use pawl_abi::wire::*;
 
-    const PROTOCOLS: [Protocol; 12] = [
+    const PROTOCOLS: [Protocol; 14] = [
+        ACTUATOR_TO_PLUGINS,
+        PLUGINS_TO_ACTUATOR,
         OPERATOR_TO_GATE,
         GATE_TO_OPERATOR,
         GATE_TO_SHIELD,

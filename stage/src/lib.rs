@@ -19,7 +19,7 @@ pub mod system;
 pub mod tunnel;
 
 pub use fault::{Fault, OrFault};
-pub use home::{Home, OUTBOUND, Socket, Stage};
+pub use home::{Home, OUTBOUND, PLUGINS, Socket, Stage};
 pub use inbox::Inbox;
 pub use paths::resolved;
 pub use process::{Setting, now_us, raise_descriptor_limit, reuse_large_blocks, run, run_process, share_a_core};

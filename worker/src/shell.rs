@@ -97,7 +97,7 @@ impl Work {
     /// The law is asked once more, since only the request has come.
     fn perform(&self, order: Order, request: &[u8]) -> Option<Performed> {
         let (agent, room_bytes) = (self.law.agent(order.agent)?, order.room_bytes as usize);
-        let action = self.law.interpret(agent, request).ok()?;
+        let action = self.law.interpret_order(&order, request)?;
         let (_, domain) = self.law.domain(action.domain_id)?;
         match (&domain.kind, action.effect) {
             (Kind::Command(command), Effect::Command(invocation)) => {

@@ -16,6 +16,8 @@ pub(super) struct Guard<'a> {
     pub workspace: &'a Workspace,
     pub rules: &'a Rules,
     pub deadline: Instant,
+    /// If not the whole root, the only paths to which and beneath which a path may lead.
+    pub within: Option<&'a [PathBuf]>,
 }
 
 /// A path with no link before its last name, which the rules allow.
@@ -49,7 +51,12 @@ impl Guard<'_> {
         if route.links.iter().any(|link| self.covers(cover, link, Kind::Symlink)) {
             return Err(Fault::Withheld);
         }
-        route.end
+        match (route.end, self.within) {
+            (Ok(end), Some(paths)) if !paths.iter().any(|path| end.starts_with(path)) => Err(Fault::Withheld),
+            // Why it failed could tell of what lies elsewhere.
+            (Err(_), Some(_)) => Err(Fault::Withheld),
+            (end, _) => end,
+        }
     }
 
     /// Judges a resolved path by what is there or, if nothing is, as the `kind` that is about to be.

@@ -116,7 +116,7 @@ impl Index {
         deadline: Instant,
         watch: &mut Watch<'_>,
     ) -> io::Result<bool> {
-        let (guard, mut hides) = (&Guard { workspace, rules, deadline }, false);
+        let (guard, mut hides) = (&Guard { workspace, rules, deadline, within: None }, false);
         self.stale.append(&mut self.closed);
         while !self.stale.is_empty() {
             while let Some(path) = self.stale.pop_first() {

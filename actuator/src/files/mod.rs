@@ -40,8 +40,10 @@ use pawl_law::kinds::files::{Op, Rules};
 
 /// Performs `op` beneath `workspace`. It blocks, and may be called from many threads at once.
 pub fn perform(workspace: &Workspace, rules: &Rules, op: &Op, allowance: Allowance) -> Performed {
-    let guard = &Guard { workspace, rules, deadline: allowance.deadline };
-    let room_bytes = allowance.room_bytes;
+    perform_under(&Guard { workspace, rules, deadline: allowance.deadline, within: None }, op, allowance.room_bytes)
+}
+
+fn perform_under(guard: &Guard<'_>, op: &Op, room_bytes: usize) -> Performed {
     let outcome = guard.check_deadline().and_then(|()| match op {
         Op::Read { path, span } => read::read(guard, path, *span, room_bytes),
         Op::List { path, after } => describe::list(guard, path, after.as_ref(), room_bytes),
@@ -52,6 +54,7 @@ pub fn perform(workspace: &Workspace, rules: &Rules, op: &Op, allowance: Allowan
         Op::Mkdir { path } => tree::mkdir(guard, path),
         Op::Move { from, to, folder_only } => tree::rename(guard, from, to, *folder_only),
         Op::Delete { path, recursive } => tree::delete(guard, path, *recursive),
+        Op::Within { paths, op } => Ok(perform_under(&Guard { within: Some(paths), ..*guard }, op, room_bytes)),
     });
     outcome.unwrap_or_else(Performed::from)
 }

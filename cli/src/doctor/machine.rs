@@ -27,7 +27,7 @@ pub(super) fn kernel(home: &Home, law: Option<&Law>) -> Result<Findings> {
     }
     let tried = trial.arg("try").env(Home::VARIABLE, home.path()).output();
     let tried =
-        tried.with_context(|| format!("cannot start {worker:?}; install Pawl's eight programs in one folder"))?;
+        tried.with_context(|| format!("cannot start {worker:?}; install Pawl's nine programs in one folder"))?;
     if tried.status.success() {
         return Ok(Findings::new("Landlock, seccomp and the jail work", []));
     }

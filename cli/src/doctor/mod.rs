@@ -1,6 +1,7 @@
 //! `pawl doctor`: checks a deployment and its machine, changes nothing, and gives each fault with its fix.
 
 mod machine;
+mod plugins;
 mod programs;
 mod state;
 
@@ -68,6 +69,9 @@ pub fn run(home: &Home, json: bool) -> Result<ExitCode> {
             Err(anyhow::anyhow!("none is sealed yet; run `pawl init`, or write law.toml and run `pawl seal`")),
         ));
     }
+    checks.extend(
+        known.filter(|law| law.plugins().next().is_some()).map(|law| ("plugins", Ok(plugins::check(home, law)))),
+    );
     checks.extend(known.filter(|_| home.is_system()).map(|law| ("units", machine::units(home, law))));
     let checks = checks.into_iter().map(|(check, findings)| {
         let findings = findings.unwrap_or_else(|error| Findings::new("", [format!("{error:#}")]));

@@ -1,4 +1,4 @@
-//! The eight programs, against the hashes that their install recorded.
+//! The nine programs, against the hashes that their install recorded.
 
 use super::{Findings, quoted};
 use crate::seal::layout::WRITABLE_BY_OTHERS;
@@ -21,7 +21,7 @@ pub(super) fn check(home: &Home) -> Result<Findings> {
     let stages = Stage::START_ORDER
         .map(Stage::name)
         .into_iter()
-        .chain(["worker", pawl_stage::OUTBOUND])
+        .chain(["worker", pawl_stage::OUTBOUND, pawl_stage::PLUGINS])
         .map(|name| format!("pawl-{name}"));
     let faults = stages.chain(["pawl".to_owned()]).filter_map(|name| {
         let path = folder.join(&name);
@@ -46,9 +46,9 @@ pub(super) fn check(home: &Home) -> Result<Findings> {
     });
     let mut faults: Vec<_> = faults.collect();
     if record.is_some() {
-        return Ok(Findings::new("all eight are as they were installed", faults));
+        return Ok(Findings::new("all nine are as they were installed", faults));
     }
     let unrecorded = "no hashes were recorded for them; the package and `make install` do that".to_owned();
     faults.extend(home.is_system().then(|| unrecorded.clone()));
-    Ok(Findings::new("all eight are there", faults).warning((!home.is_system()).then_some(unrecorded)))
+    Ok(Findings::new("all nine are there", faults).warning((!home.is_system()).then_some(unrecorded)))
 }

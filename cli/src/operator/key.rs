@@ -40,12 +40,17 @@ pub fn personal_path() -> Option<PathBuf> {
     Some(config.or_else(|| Some(std::env::home_dir()?.join(".config")))?.join("pawl/operator.key"))
 }
 
+/// Writes a key's file, and any folders above it, for this user alone.
+pub fn write_private(path: &Path, text: &str) -> Result<()> {
+    let path = std::path::absolute(path)?;
+    let folder = path.parent().map(|folder| DirBuilder::new().recursive(true).mode(0o700).create(folder));
+    let written = folder.transpose().and_then(|_| RealDisk.write_new(&path, text.as_bytes()));
+    written.map(drop).with_context(|| format!("cannot write {path:?}"))
+}
+
 pub fn load_or_create(path: &Path) -> Result<SigningKey> {
     if !path.exists() {
-        let (path, text) = (std::path::absolute(path)?, encode(&generate()?));
-        let folder = path.parent().map(|folder| DirBuilder::new().recursive(true).mode(0o700).create(folder));
-        (folder.transpose().and_then(|_| RealDisk.write_new(&path, text.as_bytes())))
-            .with_context(|| format!("cannot write {path:?}"))?;
+        write_private(path, &encode(&generate()?))?;
     }
     load(path)
 }

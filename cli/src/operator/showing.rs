@@ -88,7 +88,7 @@ fn parts(effect: &Effect) -> Vec<(&'static str, String)> {
             ("Its headers", call.headers.iter().map(|(name, value)| format!("{name}: {value}\n")).collect()),
             ("Its body", text(&call.body)),
         ],
-        Effect::Mcp(call) => vec![("Its arguments", call.arguments.clone())],
+        Effect::Mcp(call) | Effect::Plugin(call) => vec![("Its arguments", call.arguments.clone())],
         Effect::Files(_) | Effect::Tunnel => Vec::new(),
     }
 }

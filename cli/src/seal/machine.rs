@@ -8,7 +8,10 @@ use base64::prelude::*;
 use nix::unistd::{AccessFlags, Uid, User, access};
 use pawl_abi::stamp::Key;
 use pawl_actuator::Vault;
+use pawl_audit::text::Escaped;
+use pawl_law::kinds::plugin::{Pin, Version};
 use pawl_law::{Host, Identity, Root};
+use pawl_package::Store;
 use pawl_stage::disk::{Disk, RealDisk};
 use pawl_stage::system::Login;
 use pawl_stage::{Home, resolved, system};
@@ -132,6 +135,10 @@ impl Host for Machine {
         };
         let certificates = blocks.map(usable).collect::<Option<Vec<_>>>().filter(|all| !all.is_empty());
         certificates.ok_or_else(|| format!("{path:?} is not a PEM file of certificates; export the authority's as one"))
+    }
+
+    fn plugin(&self, id: &str, version: Option<&Version>) -> Result<Pin, String> {
+        Store::of(&self.home).open(id, version).map(|package| package.pin).map_err(|why| Escaped(why).to_string())
     }
 
     fn token_identity(&mut self, agent: &str, sealed: Option<Identity>) -> Result<Identity, String> {

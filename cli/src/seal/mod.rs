@@ -165,6 +165,7 @@ impl Plan {
 pub fn seal(home: &Home, renewals: &[Renewal]) -> Result<Report> {
     let (plan, layout) = (plan(home, renewals)?, Layout::of(home)?);
     let Plan { law, previous, key, machine, gate_tls, .. } = &plan;
+    crate::plugin::machine_code::refresh(home, law, key)?;
     folders::create_workspaces(law)?;
     layout.create(previous.is_none())?;
     keys::write_keys(home, key)?;

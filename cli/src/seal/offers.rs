@@ -90,7 +90,7 @@ fn inquire<T: DeserializeOwned>(home: &Home, program: &str, inquiry: &impl Seria
     helper.arg("list").env_clear().env(Home::VARIABLE, home.path());
     let helper = helper.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
     let mut helper =
-        helper.with_context(|| format!("cannot start {program}; install Pawl's eight programs in one folder"))?;
+        helper.with_context(|| format!("cannot start {program}; install Pawl's nine programs in one folder"))?;
     let inquiry = serde_json::to_vec(inquiry)?;
     helper.stdin.take().map(|mut input| input.write_all(&inquiry)).transpose()?;
     let output = helper.wait_with_output()?;

@@ -167,6 +167,7 @@ pub fn activate(home: &Home) -> Result<bool> {
         let unit = match gone {
             Worker::Owner(uid) => format!("pawl-worker@{uid}.socket"),
             Worker::Outbound => units::OUTBOUND.to_owned(),
+            Worker::Plugins => units::PLUGINS.to_owned(),
             Worker::Own => continue,
         };
         systemctl(&["stop", &unit])?;

@@ -8,6 +8,7 @@ pub const TARGET: &str = "pawl.target";
 pub const GATE: &str = "pawl-gate.service";
 pub const GATE_SOCKET: &str = "pawl-gate.socket";
 pub const OUTBOUND: &str = "pawl-outbound.service";
+pub const PLUGINS: &str = "pawl-plugins.service";
 const ACTUATOR: &str = "pawl-actuator.service";
 const HEADING: &str = "# `pawl seal` writes this from the law. Changes to it are lost.\n";
 /// What the units keep from the actuator and the notifier.
@@ -62,6 +63,7 @@ pub fn drop_ins(law: &Law) -> Result<BTreeMap<String, String>, LawError> {
     let mut units = BTreeMap::new();
     let helpers = folders.keys().map(|uid| format!("pawl-worker@{uid}.socket"));
     let helpers = helpers.chain(law.outward().next().map(|_| OUTBOUND.to_owned()));
+    let helpers = helpers.chain(law.workers().contains(&Worker::Plugins).then(|| PLUGINS.to_owned()));
     let needs: String = helpers.map(|unit| format!("Requires={unit}\nAfter={unit}\n")).collect();
     let vault = if law.secrets().is_empty() { "" } else { "\n[Service]\nLoadCredential=vault:/var/lib/pawl/vault\n" };
     units.extend((!needs.is_empty()).then(|| (ACTUATOR.to_owned(), format!("[Unit]\n{needs}{vault}"))));
@@ -138,6 +140,19 @@ mod tests {
         let way = ["BindPaths=/run/pawl/gate.sock", "Requires=pawl-gate.socket"];
         assert_eq!(lines(law, "pawl-worker@1000.service"), way);
         assert_eq!(lines(law, "pawl-worker@999.service"), [""; 0]);
+    }
+
+    #[test]
+    fn a_plugin_needs_its_process_and_those_of_the_domains_that_it_uses() {
+        let law = "agent.a = { capacity = 1, workspace = '/home/alice/a', domains = ['notes'] }
+            domain.notes = { kind = 'plugin', plugin = 'notes', uses = ['files', 'api'] }
+            domain.files = { kind = 'files' }
+            domain.api = { kind = 'https', host = 'api.test' }";
+        assert_eq!(
+            lines(law, ACTUATOR),
+            ["pawl-worker@1000.socket", OUTBOUND, PLUGINS].map(|unit| format!("Requires={unit}"))
+        );
+        assert_eq!(lines(law, "pawl-worker@1000.service"), [r#"BindReadOnlyPaths="-/home/alice/a""#]);
     }
 
     #[test]

@@ -6,7 +6,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use pawl_abi::bounds::{BATCH_TIME_MAX, EFFECT_TIME_MAX, STOP_GRACE};
 use pawl_law::Worker;
-use pawl_stage::{Fault, Home, OUTBOUND, Stage};
+use pawl_stage::{Fault, Home, OUTBOUND, PLUGINS, Stage};
 use std::future::poll_fn;
 use std::pin::pin;
 use std::process::{ExitStatus, Stdio};
@@ -42,7 +42,11 @@ impl Set {
     pub async fn start(home: &Home, listeners: &Listeners) -> Result<Result<Self, Ending>> {
         let (mut set, pawl) = (Self(Vec::new()), std::env::current_exe()?);
         let workers = home.load_law().map(|law| law.workers()).unwrap_or_default();
-        let name = |worker| if worker == Worker::Outbound { OUTBOUND } else { WORKER };
+        let name = |worker| match worker {
+            Worker::Outbound => OUTBOUND,
+            Worker::Plugins => PLUGINS,
+            Worker::Own | Worker::Owner(_) => WORKER,
+        };
         for stage in workers.into_iter().map(name).chain(Stage::START_ORDER.map(Stage::name)) {
             let program = pawl.with_file_name(format!("pawl-{stage}"));
             let mut command = Command::new(&program);
@@ -58,7 +62,7 @@ impl Set {
             // In a group of its own, so that Ctrl-C reaches `pawl up` alone and the stop is orderly.
             let child = command.process_group(0).kill_on_drop(true).spawn();
             let mut child = child
-                .with_context(|| format!("cannot start {program:?}; install Pawl's eight programs in one folder"))?;
+                .with_context(|| format!("cannot start {program:?}; install Pawl's nine programs in one folder"))?;
             let mut output = child.stdout.take().context("a stage has no output")?;
             set.0.push((stage, child));
             if !matches!(timeout(START_WAIT, output.read_u8()).await, Ok(Ok(_))) {

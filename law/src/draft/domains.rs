@@ -1,7 +1,8 @@
 //! The `[domain.NAME]` tables.
 
 use super::table::{LawError, Table, suggestion};
-use crate::{Closing, Domain, Host, Law, Sealed, kinds::Kind};
+use crate::kinds::{Kind, plugin};
+use crate::{Closing, Domain, Host, Law, Sealed};
 use foldhash::HashMap;
 use pawl_abi::{DomainId, bounds::MAGNITUDE_MAX, wire::NO_DOMAIN};
 use std::collections::BTreeMap;
@@ -57,6 +58,9 @@ pub(super) fn add<'a>(
     }
 
     let positions = Positions(tables.iter().map(|(name, _)| *name).zip(0..).collect());
+    for (position, (_, table)) in tables.iter().enumerate() {
+        plugin::link(law, position, positions.listed(table, "uses")?)?;
+    }
     let mut until = BTreeMap::new();
     if let Some(previous) = previous {
         until.extend(previous.closings.iter().map(|old| ((old.by, old.closes), old.until.or(Some(previous.serial)))));
@@ -65,6 +69,7 @@ pub(super) fn add<'a>(
         let closed = positions.listed(table, "closes")?.into_iter().filter_map(|position| law.domains.get(position));
         until.extend(closed.map(|closed| ((by.id, closed.id), None)));
     }
+    plugin::inherit_closings(law, &mut until)?;
     law.closings = until.into_iter().map(|((by, closes), until)| Closing { by, closes, until }).collect();
     Ok(positions)
 }

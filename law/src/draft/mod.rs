@@ -11,10 +11,12 @@ mod tests;
 pub(crate) use paths::{existing_folder, folder, place};
 pub use table::LawError;
 
+use crate::kinds::plugin::{Pin, Version};
 use crate::{Asking, Identity, Law, Listen, Root, Sealed};
 use pawl_abi::bounds::{AGENTS_MAX, DOMAINS_MAX, LAW_BYTES_MAX};
 use std::path::{Path, PathBuf};
 use table::{LineEnds, Table};
+use toml::Spanned;
 use toml::de::DeTable;
 
 /// What drafting needs to know of the machine.
@@ -46,6 +48,8 @@ pub trait Host {
     fn secret_names(&self) -> Result<&[String], String>;
     /// The certificates in the PEM file at `path`, as DER in base64. There is at least one.
     fn certificates(&self, path: &Path) -> Result<Vec<String>, String>;
+    /// The installed package with this id, if it is whole and trusted. With no `version`, the highest.
+    fn plugin(&self, id: &str, version: Option<&Version>) -> Result<Pin, String>;
     /// The identity of an agent known by token: `sealed` if its token is still on file, else a new one.
     fn token_identity(&mut self, agent: &str, sealed: Option<Identity>) -> Result<Identity, String>;
     /// The public half of the operator's key in the home: the one on file, else a new one.
@@ -77,13 +81,7 @@ pub fn draft(source: &[u8], amendment: &Amendment<'_>, host: &mut dyn Host) -> R
         return Err(LawError::new(1, format!("the law is larger than {} MiB; shorten it", LAW_BYTES_MAX >> 20)));
     }
     let ends = LineEnds::new(source);
-    let text = str::from_utf8(source).map_err(|error| {
-        LawError::new(
-            ends.line_at(error.valid_up_to()),
-            "this is not UTF-8 text; save the file with the UTF-8 encoding",
-        )
-    })?;
-    let document = DeTable::parse(text).map_err(|error| syntax_error(&error, text, &ends))?;
+    let (text, document) = document(source, &ends)?;
     let top = Table::top(document.get_ref(), &ends);
     top.allow_only(&["workspace_root", "listen", "resolver", "approval", "operator", "agent", "domain"])?;
     let (agent_tables, domain_tables) =
@@ -113,6 +111,18 @@ pub fn draft(source: &[u8], amendment: &Amendment<'_>, host: &mut dyn Host) -> R
     crate::kinds::mcp::check_reaches(&law)?;
     crate::kinds::command::check_programs(&mut law, host)?;
     Ok(law)
+}
+
+/// The text of a TOML file, and its top table.
+pub(crate) fn document<'a>(source: &'a [u8], ends: &LineEnds) -> Result<(&'a str, Spanned<DeTable<'a>>), LawError> {
+    let text = str::from_utf8(source).map_err(|error| {
+        LawError::new(
+            ends.line_at(error.valid_up_to()),
+            "this is not UTF-8 text; save the file with the UTF-8 encoding",
+        )
+    })?;
+    let document = DeTable::parse(text).map_err(|error| syntax_error(&error, text, ends))?;
+    Ok((text, document))
 }
 
 /// Whether `source` has an `mcp` domain. What is not TOML has none.

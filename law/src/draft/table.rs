@@ -151,6 +151,18 @@ impl<'a> Table<'a> {
         Ok(self.typed(key, r#"a list of strings, such as ["a", "b"]"#, read)?.unwrap_or_default())
     }
 
+    /// The tables `[[key]]`, in the order written.
+    pub fn tables(&self, key: &str, most: usize) -> Result<Vec<Table<'a>>, LawError> {
+        let table = |item: &'a Spanned<DeValue<'a>>| {
+            Some(Table { entries: item.get_ref().as_table()?, ends: self.ends, line: self.line_of(item) })
+        };
+        let read =
+            |value: &'a DeValue<'a>| value.as_array().filter(|all| all.len() <= most)?.iter().map(table).collect();
+        Ok(self
+            .typed(key, &format!("up to {most} tables, each starting with a line [[{key}]]"), read)?
+            .unwrap_or_default())
+    }
+
     /// The tables `[key.NAME]`, in the order written.
     pub fn named_tables(&self, key: &str, most: usize) -> Result<Vec<(&'a str, Table<'a>)>, LawError> {
         let expected = format!("tables with names, each starting with a line such as [{key}.NAME]");
@@ -158,7 +170,7 @@ impl<'a> Table<'a> {
         let named = |(count, (line, name)): (usize, (usize, &'a str))| {
             let error = |message| Err(LawError::new(line, message));
             match entries.get(name).and_then(|value| value.get_ref().as_table()) {
-                _ if count >= most => error(format!("a law holds at most {most} [{key}.NAME] tables; remove some")),
+                _ if count >= most => error(format!("a file holds at most {most} [{key}.NAME] tables; remove some")),
                 None => error(format!("{name:?} is not a table; start each {key} with a line such as [{key}.NAME]")),
                 Some(_) if !pawl_abi::bounds::is_name(name) => {
                     error(format!("{name:?} is not a name; use 1 to 64 of the characters A-Z, a-z, 0-9, _ and -"))

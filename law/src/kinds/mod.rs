@@ -6,6 +6,7 @@ pub mod frame;
 pub mod https;
 pub mod mcp;
 mod object;
+pub mod plugin;
 
 use crate::draft::table::{Table, suggestion};
 use crate::{Agent, Change, Denial, Host, LawError, Root, Tool};
@@ -15,6 +16,7 @@ use frame::FrameDomain;
 use https::{HttpsDomain, Route};
 use mcp::{McpDomain, Server};
 use pawl_abi::bounds::{APPLY_TIME_MAX, EFFECT_TIME_MAX, MAGNITUDE_MAX};
+use plugin::PluginDomain;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use std::borrow::Cow;
@@ -36,6 +38,8 @@ pub enum Kind {
     Https(Box<HttpsDomain>),
     /// Tools of another MCP server.
     Mcp(Box<McpDomain>),
+    /// Tools of a WebAssembly component.
+    Plugin(Box<PluginDomain>),
 }
 
 /// What the actuator is to do.
@@ -53,6 +57,8 @@ pub enum Effect {
     Tunnel,
     /// Call this tool.
     Mcp(mcp::ToolCall),
+    /// Run this tool.
+    Plugin(mcp::ToolCall),
 }
 
 impl Effect {
@@ -63,14 +69,14 @@ impl Effect {
             Self::Files(op) => op.summary().into(),
             Self::Command(invocation) => invocation.summary().into(),
             Self::Https(call) => call.summary().into(),
-            Self::Mcp(call) => call.summary().into(),
+            Self::Mcp(call) | Self::Plugin(call) => call.summary().into(),
             Self::Tunnel => https::TUNNEL.into(),
         }
     }
 
     /// Whether it depends on a service that may be down, and so must pass a breaker.
     pub fn needs_service(&self) -> bool {
-        matches!(self, Self::Https(_) | Self::Tunnel | Self::Mcp(_))
+        matches!(self, Self::Https(_) | Self::Tunnel | Self::Mcp(_) | Self::Plugin(_))
     }
 
     /// Whether its result is only the way to a stream, which the gate must take up.
@@ -100,12 +106,13 @@ pub(crate) struct Fields<'a> {
     pub args: Option<&'a RawValue>,
 }
 
-const KINDS: [(&str, &[&str]); 5] = [
+const KINDS: [(&str, &[&str]); 6] = [
     ("frame", FrameDomain::KEYS),
     ("files", FilesDomain::KEYS),
     ("command", CommandDomain::KEYS),
     ("https", HttpsDomain::KEYS),
     ("mcp", McpDomain::KEYS),
+    ("plugin", PluginDomain::KEYS),
 ];
 
 impl Kind {
@@ -134,6 +141,9 @@ impl Kind {
             Some("mcp") => {
                 table.allow_only(&keys).and_then(|()| McpDomain::parse(table, top, host)).map(Box::new).map(Self::Mcp)
             }
+            Some("plugin") => {
+                table.allow_only(&keys).and_then(|()| PluginDomain::parse(table, host)).map(Box::new).map(Self::Plugin)
+            }
             Some(other) => {
                 let fix = suggestion(other, KINDS.map(|(kind, _)| kind)).unwrap_or(format!("; write {choices}"));
                 Err(table.error("kind", format!("unknown kind {other:?}{fix}")))
@@ -155,6 +165,7 @@ impl Kind {
             Self::Command(domain) => domain.interpret(fields, request_bytes, agent),
             Self::Https(domain) => domain.interpret(fields, request_bytes),
             Self::Mcp(domain) => domain.interpret(fields, request_bytes, agent),
+            Self::Plugin(domain) => domain.interpret(fields, request_bytes),
         }
     }
 
@@ -166,6 +177,7 @@ impl Kind {
             (Self::Command(new), Self::Command(old)) => new.changes_from(old),
             (Self::Https(new), Self::Https(old)) => new.changes_from(old),
             (Self::Mcp(new), Self::Mcp(old)) => new.changes_from(old),
+            (Self::Plugin(new), Self::Plugin(old)) => new.changes_from(old),
             _ => vec![Change::widening(format!("kind was {}, is now {}", old.name(), self.name()))],
         }
     }
@@ -178,6 +190,7 @@ impl Kind {
             Self::Command(_) => "command",
             Self::Https(_) => "https",
             Self::Mcp(_) => "mcp",
+            Self::Plugin(_) => "plugin",
         }
     }
 
@@ -189,6 +202,7 @@ impl Kind {
             Self::Command(domain) => domain.price.range(),
             Self::Https(domain) => domain.cost.range(),
             Self::Mcp(domain) => domain.magnitudes(),
+            Self::Plugin(domain) => domain.price.range(),
         }
     }
 
@@ -200,6 +214,7 @@ impl Kind {
             Self::Command(domain) => vec![domain.tool()],
             Self::Https(domain) => Vec::from_iter(domain.tool()),
             Self::Mcp(domain) => domain.offered(),
+            Self::Plugin(domain) => domain.tools(),
         }
     }
 
@@ -214,6 +229,8 @@ impl Kind {
                 Server::Remote(remote) => Duration::from_secs(remote.timeout_seconds),
             },
             Self::Https(domain) => Duration::from_secs(domain.timeout_seconds),
+            // A call may wait as long for its turn.
+            Self::Plugin(domain) => 2 * Duration::from_secs(domain.timeout_seconds),
         }
     }
 
@@ -249,6 +266,7 @@ impl Kind {
             Self::Frame(_) | Self::Https(_) => true,
             Self::Files(_) | Self::Command(_) => false,
             Self::Mcp(mcp) => mcp.remote().is_some() || !mcp.reaches.is_empty(),
+            Self::Plugin(plugin) => plugin.reach.sends,
         }
     }
 
@@ -259,6 +277,7 @@ impl Kind {
             Self::Files(domain) => domain.root.is_none(),
             Self::Command(domain) => domain.needs_workspace(),
             Self::Mcp(domain) => domain.needs_workspace(),
+            Self::Plugin(domain) => domain.reach.workspace,
         }
     }
 

@@ -70,7 +70,7 @@ impl Overlay {
 
     /// Carries over all that is left, once nothing runs in the jail. It moves files out of the upper folder.
     pub fn finish(&mut self, workspace: &Workspace, rules: &Rules, deadline: Instant) -> io::Result<()> {
-        self.apply(&Guard { workspace, rules, deadline }, true)
+        self.apply(&Guard { workspace, rules, deadline, within: None }, true)
     }
 
     /// Copies over what the running program has changed. Then `changed` says what others have changed since the last
@@ -83,7 +83,7 @@ impl Overlay {
         merged: &File,
         changed: impl FnOnce(bool) -> io::Result<(BTreeSet<PathBuf>, Arc<Sight>)>,
     ) -> io::Result<()> {
-        let guard = &Guard { workspace, rules, deadline };
+        let guard = &Guard { workspace, rules, deadline, within: None };
         self.apply(guard, false)?;
         let (now, mut paths) = (stamp::now(), BTreeSet::new());
         paths.append(&mut self.overruled);

@@ -94,8 +94,10 @@ mod tests {
         std::fs::write(root.join(".ignore"), (0..600).map(|n| format!("*a{n}?*.x\n")).collect::<String>()).unwrap();
         let workspace = Workspace::open(&Root { path: root.clone(), written: root, owner: None }).unwrap();
         let deadline = std::time::Instant::now() + pawl_abi::bounds::EFFECT_TIME_MAX;
-        let (guard, mut ignores) =
-            (Guard { workspace: &workspace, rules: &Rules::new(&[], &[]).unwrap(), deadline }, Ignores::default());
+        let (guard, mut ignores) = (
+            Guard { workspace: &workspace, rules: &Rules::new(&[], &[]).unwrap(), deadline, within: None },
+            Ignores::default(),
+        );
         (0..5).for_each(|_| ignores.add(&guard, Path::new(""), |_| true));
         assert!((900..1024).contains(&ignores.lists.iter().map(|(_, list)| list.len()).sum::<usize>()));
     }

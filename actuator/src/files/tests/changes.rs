@@ -25,7 +25,7 @@ fn acl(reader: u32) -> Vec<u8> {
 }
 
 fn guard(world: &World) -> Guard<'_> {
-    Guard { workspace: &world.workspace, rules: &world.rules, deadline: Instant::now() + world.patience }
+    Guard { workspace: &world.workspace, rules: &world.rules, deadline: Instant::now() + world.patience, within: None }
 }
 
 #[test]

@@ -30,6 +30,8 @@ pub enum Op {
     Move { from: PathBuf, to: PathBuf, folder_only: bool },
     /// Remove a file, link or folder.
     Delete { path: PathBuf, recursive: bool },
+    /// Another operation, whose links may lead only to these paths and beneath them.
+    Within { paths: Vec<PathBuf>, op: Box<Op> },
 }
 
 /// The part of a file that a `read` asks for. It ends at whichever of `length` and `line_count` comes first.
@@ -74,6 +76,7 @@ impl Op {
             Self::Move { from, to, .. } => format!("move {} to {}", shown(from), shown(to)),
             Self::Delete { path, recursive: false } => format!("delete {}", shown(path)),
             Self::Delete { path, recursive: true } => format!("delete {} (recursive)", shown(path)),
+            Self::Within { op, .. } => op.summary(),
         }
     }
 }

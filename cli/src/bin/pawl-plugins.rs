@@ -1,0 +1,5 @@
+//! The plugins' process.
+
+fn main() -> std::process::ExitCode {
+    pawl_plugins::main()
+}

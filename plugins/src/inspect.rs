@@ -1,0 +1,67 @@
+//! What `pawl plugin install` and `pawl seal` ask of this program. Each verb reads standard input and writes standard
+//! output, confined. The process that compiles never runs the plugin, so the plugin has no say in its machine code.
+
+use crate::engine::{self, TICK};
+use crate::plugin::Plugin;
+use crate::policy::policy;
+use pawl_abi::bounds::{EFFECT_TIME_MAX, PLUGIN_FUEL_MAX};
+use pawl_package::Compiled;
+use pawl_stage::confine::{confine, shed_privileges};
+use std::io::{self, Read, Write};
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use wasmtime::{Error, Result, bail, format_err};
+
+const SHA256_HEX_BYTES: usize = 64;
+
+pub(crate) fn verb(name: &str) -> Option<fn() -> Result<()>> {
+    match name {
+        "compile" => Some(compile),
+        "load" => Some(|| load().map(drop)),
+        "tools" => Some(tools),
+        _ => None,
+    }
+}
+
+fn input() -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    shed_privileges()?;
+    io::stdin().read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// From a component to its machine code.
+fn compile() -> Result<()> {
+    let (code, engine) = (input()?, engine::new()?);
+    let _confined = confine(policy(true))?;
+    let compiled =
+        engine.precompile_component(&code).map_err(|error| error.context("it is not a component that Pawl can run"));
+    let mut out = io::stdout();
+    out.write_all(&compiled?)?;
+    Ok(out.flush()?)
+}
+
+/// Takes the deployment's public key, the component's hash in hex, and the file of its machine code.
+fn load() -> Result<(wasmtime::Engine, Plugin)> {
+    let (input, engine) = (input()?, engine::new()?);
+    let compiled = input.split_first_chunk().and_then(|(deployment, rest)| {
+        let (hash, file) = rest.split_at_checked(SHA256_HEX_BYTES)?;
+        Compiled::open(file, str::from_utf8(hash).ok()?, deployment)
+    });
+    let compiled = compiled.ok_or_else(|| format_err!("this deployment has not compiled it"))?;
+    let _confined = confine(policy(true))?;
+    let plugin = Plugin::link(&pawl_native::load(&engine, &compiled)?)?;
+    Ok((engine, plugin))
+}
+
+/// Takes the same, and gives the names that the plugin exports, as JSON.
+fn tools() -> Result<()> {
+    let ((engine, plugin), (sender, listed)) = (load()?, channel());
+    engine::start(move || drop(sender.send(plugin.tools(PLUGIN_FUEL_MAX, EFFECT_TIME_MAX))))?;
+    loop {
+        match listed.recv_timeout(TICK) {
+            Ok(names) => return Ok(writeln!(io::stdout(), "{}", serde_json::to_string(&names.map_err(Error::msg)?)?)?),
+            Err(RecvTimeoutError::Timeout) => engine.increment_epoch(),
+            Err(RecvTimeoutError::Disconnected) => bail!("it gave no list of tools"),
+        }
+    }
+}
