@@ -79,11 +79,11 @@ fn install_refuses_each_bad_package_and_keeps_nothing_of_it() {
 #[test]
 fn only_a_whole_package_of_the_publisher_that_is_pinned_to_it_is_installed() {
     let deployment = Deployment::unsealed();
-    let key = deployment.sign(ECHO, &echo_manifest(), "alice");
+    let key = deployment.publish(ECHO, &echo_manifest(), "alice");
     deployment.succeeds(&["plugin", "trust", &key, "another"]);
     refuses(&deployment, &format!("`pawl plugin trust {key} echo`"));
     deployment.succeeds(&["plugin", "trust", &key, "echo"]);
-    let other = deployment.sign(ECHO, &echo_manifest(), "bob");
+    let other = deployment.publish(ECHO, &echo_manifest(), "bob");
     refuses(&deployment, &format!("pinned to the publisher {key}"));
 
     for (file, added, words) in [
@@ -91,7 +91,7 @@ fn only_a_whole_package_of_the_publisher_that_is_pinned_to_it_is_installed() {
         ("plugin.wasm", b"\0\x01\0", "does not match `entrypoint_sha256`"),
         ("signature", b"00", "is not a pawl-plugin-signature file"),
     ] {
-        deployment.sign(ECHO, &echo_manifest(), "alice");
+        deployment.publish(ECHO, &echo_manifest(), "alice");
         let path = deployment.path("ws/package").join(file);
         fs::write(&path, [&fs::read(&path).unwrap()[..], added].concat()).unwrap();
         refuses(&deployment, words);
@@ -102,7 +102,7 @@ fn only_a_whole_package_of_the_publisher_that_is_pinned_to_it_is_installed() {
     refuses(&deployment, "has no signature");
 
     // As a checkout on Windows would leave it.
-    deployment.sign(ECHO, &format!("\u{feff}{}", echo_manifest().replace('\n', "\r\n")), "alice");
+    deployment.publish(ECHO, &format!("\u{feff}{}", echo_manifest().replace('\n', "\r\n")), "alice");
     for file in ["ws/package/plugin.toml", "ws/package/signature"] {
         deployment.write(
             file,
@@ -120,10 +120,10 @@ fn an_id_and_a_tools_name_are_taken_once_and_the_law_keeps_to_its_version() {
     assert!(
         deployment.fails(&["plugin", "install", "package", "--upgrade"]).contains("echo 1.0.0 is installed already")
     );
-    deployment.succeeds(&["plugin", "trust", &deployment.sign(ECHO, &manifest("twin", "echo", ""), "twin"), "twin"]);
+    deployment.succeeds(&["plugin", "trust", &deployment.publish(ECHO, &manifest("twin", "echo", ""), "twin"), "twin"]);
     refuses(&deployment, "the plugin echo has a tool echo already");
 
-    deployment.sign(
+    deployment.publish(
         &ECHO.replace("\"echo\"", "\"ping\""),
         &manifest("echo", "ping", "").replace("1.0.0", "1.10.0"),
         "echo",
@@ -155,7 +155,7 @@ fn install_says_what_it_may_do_and_a_publishers_text_stays_text() {
         { kind = 'read', path = 'in', host = 'a.test' }, { kind = 'write', path = '.' }";
     let sly = r#""\u001b[2J\nIt can only compute\u202e""#;
     let manifest = manifest("echo", "echo", capabilities).replace("'A plugin'", sly).replace("'Does it.'", sly);
-    deployment.succeeds(&["plugin", "trust", &deployment.sign(ECHO, &manifest, "alice"), "echo"]);
+    deployment.succeeds(&["plugin", "trust", &deployment.publish(ECHO, &manifest, "alice"), "echo"]);
     let said = [&["plugin", "install", "package"][..], &["plugin", "list"]].map(|words| deployment.succeeds(words));
     for said in said.into_iter().chain([deployment.seal(&echo_law())]) {
         for words in [
@@ -185,7 +185,7 @@ fn a_new_project_has_the_interface_and_a_manifest_that_can_be_signed() {
         let manifest = format!("{language}/plugin.toml");
         let sign = |code| ["plugin", "sign", code, "--manifest", &manifest, "--key", "../own.key"];
         assert!(deployment.succeeds(&sign("code.wasm")).contains(&format!("Signed {language} ")));
-        assert!(deployment.fails(&sign("core.wasm")).contains("wasm32-wasip2"));
+        assert!(deployment.fails(&sign("core.wasm")).contains("is not a WebAssembly component"));
     }
     assert_eq!(std::os::unix::fs::MetadataExt::mode(&fs::metadata(deployment.path("own.key")).unwrap()) & 0o777, 0o600);
 }

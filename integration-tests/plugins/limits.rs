@@ -86,6 +86,6 @@ fn traps_open_the_breaker_and_a_plugins_own_errors_do_not() {
         (0..3).for_each(|_| drop(error(&mut client, &probe(op, "no"))));
         up.stop()
     };
-    assert!(!said_after("decline").contains("breaker"));
-    assert!(said_after("trap").contains("breaker"));
+    assert!(!said_after("decline").contains("keeps failing"));
+    assert!(said_after("trap").contains("keeps failing"));
 }

@@ -5,6 +5,7 @@ mod installing;
 mod limits;
 mod packages;
 mod process;
+mod subverted;
 
 use crate::harness::*;
 use serde_json::{Value, json};
@@ -59,7 +60,7 @@ impl Deployment {
 
     /// Makes `ws/package`, and gives the publisher's key.
     #[track_caller]
-    fn sign(&self, wat: &str, manifest: &str, publisher: &str) -> String {
+    fn publish(&self, wat: &str, manifest: &str, publisher: &str) -> String {
         self.write("ws/code.wasm", wat::parse_str(wat).unwrap());
         self.write("ws/plugin.toml", manifest);
         let output = self.run(&["plugin", "sign", "code.wasm", "--json", "--key", &format!("../{publisher}.key")]);
@@ -70,7 +71,7 @@ impl Deployment {
     /// Signs, trusts and installs, and gives the publisher's key.
     #[track_caller]
     fn install(&self, id: &str, wat: &str, manifest: &str) -> String {
-        let key = self.sign(wat, manifest, id);
+        let key = self.publish(wat, manifest, id);
         self.succeeds(&["plugin", "trust", &key, id]);
         self.succeeds(&["plugin", "install", "package"]);
         key

@@ -31,7 +31,7 @@ fn a_package_that_is_changed_after_install_does_not_run() {
         echoes(&deployment);
     }
     // Even its own publisher's other code is not what the law pins.
-    deployment.sign(&ECHO.replace("(i32.const 64)", "(i32.const 72)"), &echo_manifest(), "echo");
+    deployment.publish(&ECHO.replace("(i32.const 64)", "(i32.const 72)"), &echo_manifest(), "echo");
     copy_folder(&deployment.path("ws/package"), &folder);
     is_shut_out(&deployment, "not the package that the law pins");
     assert!(deployment.succeeds(&["seal"]).contains("widens  domain echo: runs echo 1.0.0"));

@@ -18,7 +18,7 @@ fn its_tools_are_offered_priced_logged_and_explained_like_any_other() {
     );
     up.stop();
     let costs = deployment.logged(|entry| match entry {
-        pawl_abi::disk::LogEntry::Frame(frame, ..) => Some(frame.claim.magnitude),
+        pawl_abi::disk::LogEntry::Frame(frame, ..) => Some(pawl_abi::Frame::decode(&frame.frame).unwrap().magnitude),
         _ => None,
     });
     assert_eq!(costs, [3, 3]);

@@ -51,7 +51,7 @@ impl Package {
     ) -> Result<Self, Error> {
         let ((parsed, text), bytes) = (manifest_at(manifest, None)?, read(code, CODE_BYTES_MAX)?);
         if !bytes.starts_with(COMPONENT_START) {
-            let fix = "build it with `cargo build --target wasm32-wasip2`, or with componentize-py";
+            let fix = "build it as the projects of `pawl plugin new` do, which link with wasm-component-ld or componentize-py";
             return Err(Error(format!("{code:?} is not a WebAssembly component; {fix}")));
         }
         let (hash, publisher) = (Sha256::digest(&bytes), key.verifying_key().to_bytes());
