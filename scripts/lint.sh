@@ -23,7 +23,7 @@ target/verifier/venv/bin/ruff format --config verifier/pyproject.toml --no-cache
 target/verifier/venv/bin/ruff check --config verifier/pyproject.toml --no-cache --quiet scripts
 biome ci --error-on-warnings --indent-style=space --line-width=120 scripts
 
-rustfmt --edition 2024 --check examples/csv/src/lib.rs plugins/templates/rust/src/lib.rs
+rustfmt --edition 2024 --check examples/csv/src/lib.rs plugins/templates/rust/src/lib.rs scripts/full/systemd/relay.rs
 cargo clippy --manifest-path examples/csv/Cargo.toml --target-dir "$plugin_builds" --locked -- -D warnings
 rm -rf "$plugin_builds/bindings"
 componentize-py -d plugins/wit -w plugin bindings "$plugin_builds/bindings"

@@ -30,7 +30,8 @@ test_package() {
         PROGRAMS=${release_programs:-$programs} REVISION=$revision \
             scripts/deb.sh --fast --output "$folder/$revision.deb" || return
     done
-    as_root scripts/full/systemd.sh "$folder/1.deb" "$folder/2.deb" "$cache"
+    scripts/full/systemd/build-relay.sh "$programs" "$folder/relay.wasm" || return
+    as_root scripts/full/systemd.sh "$folder/1.deb" "$folder/2.deb" "$cache" "$folder/relay.wasm"
 }
 
 run() {

@@ -13,14 +13,14 @@ use_pip mcp
 builds=$(target_folder)/plugins
 mkdir -p "$builds"
 use_wasm_rust
-unset CARGO_TARGET_DIR CARGO_BUILD_TARGET_DIR XDG_CONFIG_HOME
+unset CARGO_TARGET_DIR CARGO_BUILD_TARGET_DIR
 programs=$1 PATH=$1:$PATH
 checkout=$scratch/checkout
 copy_checkout "$checkout"
 
-# The publisher's key must not land in the real home, which the toolchains still need.
+# The publisher's key must not land in the real home.
 pawl() {
-    env HOME="$scratch" pawl "$@" || return
+    env XDG_CONFIG_HOME="$scratch" pawl "$@" || return
     # A new project would take the latest crates. The example's are pinned, and include all that it needs.
     [ "$*" != 'plugin new words --language rust' ] || cp "$checkout/examples/csv/Cargo.lock" words
 }
@@ -50,9 +50,8 @@ It gave status $status and: $output"
 
 # build HEADING NUMBER follows a block that ends in `sign`, and sets $key.
 build() {
-    follow "$1" "$2" package
-    key=$(printf '%s\n' "$output" | grep -i 'publisher\|trust' | grep -o '[0-9a-f]\{64\}' | head -n 1)
-    [ -n "$key" ] || fail "\`sign\` printed no key: $output"
+    follow "$1" "$2" 'pawl plugin trust '
+    key=${output##*pawl plugin trust } && key=${key%% *}
 }
 
 # client CHECK...
@@ -96,6 +95,8 @@ done
 
 page=$checkout/examples/README.md
 PAWL_HOME=$scratch/home
+mkdir "$PAWL_HOME"
+echo '# Nothing is granted yet.' >"$PAWL_HOME/law.toml"
 token=ghp_only_the_vault_has_this
 for example in 'CSV summaries:csv' 'GitHub summaries:github'; do
     cd "$checkout"

@@ -1,6 +1,7 @@
 #!/bin/sh
 # The package and its units, under a real systemd. The parts in systemd/ run in order, as root in one container.
-# Usage: systemd.sh PACKAGE NEXT_PACKAGE CACHE, as root. The second package is a later revision of the first.
+# Usage: systemd.sh PACKAGE NEXT_PACKAGE CACHE PLUGIN, as root. The second package is a later revision of the first, and
+# the plugin is from systemd/build-relay.sh.
 set -eu
 . scripts/full/lib.sh
 . scripts/full/box.sh
@@ -20,9 +21,10 @@ box_create "$3" apparmor curl git iproute2 jq make man-db procps python3 sudo
 copy_checkout "$box/checkout"
 cp "$1" "$box/root/pawl.deb"
 cp "$2" "$box/root/next.deb"
+cp "$4" "$box/root/relay.wasm"
 box_boot
 
-for name in first-install walls workspaces crashes load doctor others mishaps outward guide remote; do
+for name in first-install walls workspaces crashes load doctor others mishaps outward plugins guide remote; do
     part $name
 done
 part reboot before
