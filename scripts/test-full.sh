@@ -9,7 +9,7 @@ cd "$(dirname "$0")/.."
 [ $# -gt 0 ] || set -- install sync-order other-user remote root-only ordinary-user every-byte old-kernel verifier fuzz \
     mcp-clients mcp-conformance servers sdks plugins projects codex systemd
 
-# This builds the eight programs too, in the folder above the tests' own.
+# This builds the nine programs too, in the folder above the tests' own.
 built=$(cargo test --workspace --locked --test pipeline --no-run --message-format json-render-diagnostics)
 pipeline_tests=$(printf '%s\n' "$built" | sed -n 's/.*"executable":"\([^"]*\/pipeline-[^"/]*\)".*/\1/p')
 programs=${pipeline_tests%/deps/*}
@@ -41,7 +41,7 @@ run() {
     sync-order) apt_install strace:strace && as_root "$script" "$programs" ;;
     other-user) apt_install setpriv:util-linux && as_root "$script" "$programs" ;;
     remote) apt_install curl:curl ip:iproute2 openssl:openssl faketime:faketime && as_root "$script" "$programs" ;;
-    root-only) apt_install strace:strace && as_root "$script" "$pipeline_tests" ;;
+    root-only) apt_install strace:strace ip:iproute2 && as_root "$script" "$pipeline_tests" ;;
     ordinary-user) apt_install setpriv:util-linux && as_root "$script" "$programs" "$pipeline_tests" ;;
     projects)
         system_toolchains && apt_install setpriv:util-linux /usr/bin/go:golang-go &&

@@ -2,7 +2,7 @@
 
 use crate::draft::table::Table;
 use crate::kinds::Kind;
-use crate::kinds::https::HttpsDomain;
+use crate::kinds::https::{HttpsDomain, Route};
 use crate::{Agent, Direct, Domain, Law, LawError, Sealed};
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, SocketAddr};
@@ -27,15 +27,20 @@ impl Domain {
 }
 
 impl Sealed {
-    /// The `https` domains that any agent is granted, once each.
-    pub fn outward(&self) -> impl Iterator<Item = (&Domain, &HttpsDomain)> {
-        let granted: BTreeSet<_> = self.agents.iter().flat_map(|agent| &agent.domains).collect();
-        granted.into_iter().filter_map(|&at| self.domains.get(at)).filter_map(|domain| Some((domain, domain.https()?)))
+    /// The domains of the outbound process that any agent is granted or a granted plugin uses, once each.
+    pub fn outward(&self) -> impl Iterator<Item = (&Domain, Route<'_>)> {
+        let mut granted: BTreeSet<_> = self.agents.iter().flat_map(|agent| &agent.domains).collect();
+        let plugins = granted.iter().filter_map(|&&at| self.domains.get(at)?.plugin());
+        granted.extend(Vec::from_iter(plugins.flat_map(|plugin| &plugin.uses)));
+        granted
+            .into_iter()
+            .filter_map(|&at| self.domains.get(at))
+            .filter_map(|domain| Some((domain, domain.kind.route()?)))
     }
 
     /// The names of the secrets that they send.
     pub fn secrets(&self) -> BTreeSet<&str> {
-        self.outward().flat_map(|(_, https)| https.secrets()).collect()
+        self.outward().flat_map(|(_, route)| route.secrets()).collect()
     }
 
     /// The tunnels that `agent` is granted.
@@ -54,12 +59,17 @@ impl Law {
     pub fn dangerous_pairs(&self) -> Vec<(usize, String)> {
         let (mut pairs, mut by_reader) = (Vec::new(), BTreeMap::<_, (&Domain, &Agent, BTreeSet<_>)>::new());
         for agent in &self.agents {
-            let senders: Vec<_> = self.grants(agent).filter(|domain| domain.https().is_some()).collect();
-            for reader in self.grants(agent).filter(|domain| !senders.is_empty() && reads_private_data(agent, domain)) {
+            let senders: Vec<_> = self.grants(agent).filter(|domain| !outlets(self, domain).is_empty()).collect();
+            for reader in
+                self.grants(agent).filter(|domain| !senders.is_empty() && reads_private_data(self, agent, domain))
+            {
                 let is_open = |sender: &&&Domain| {
-                    sender.id != reader.id && self.closers_of(sender.id).all(|closer| closer != reader.id)
+                    outlets(self, sender).is_disjoint(&outlets(self, reader))
+                        && self.closers_of(sender.id).all(|closer| closer != reader.id)
                 };
                 for sender in senders.iter().filter(is_open) {
+                    // A plugin closes what its `files` domain does, so the line belongs there.
+                    let reader = self.used_by(reader).find(|used| used.https().is_none()).unwrap_or(reader);
                     by_reader.entry(reader.id).or_insert((reader, agent, BTreeSet::new())).2.insert(&sender.name);
                 }
             }
@@ -71,6 +81,28 @@ impl Law {
                     sender.name
                 );
                 pairs.push((agent.lines.of("direct"), warning));
+            }
+        }
+        for (agent, server, mcp) in self.servers().filter(|(.., mcp)| !mcp.reaches.is_empty()) {
+            if agent.workspace.is_some() && mcp.program().is_some_and(|program| !program.lacks_workspace) {
+                let warning = format!(
+                    "the server of {} can read the workspace and send it through {}; to prevent that, \
+                     name the workspace nowhere in this domain",
+                    server.name,
+                    Vec::from_iter(server.reaches()).join(", "),
+                );
+                pairs.push((server.lines.of("reaches"), warning));
+            }
+        }
+        for (domain, _) in self.plugins().filter(|(_, plugin)| plugin.reach.sends && plugin.reads_files()) {
+            if let Some(files) = self.used_by(domain).find(|used| matches!(used.kind, Kind::Files(_))) {
+                let warning = format!(
+                    "the plugin of {} can read through {} and send through {}; to prevent that, take one out of `uses`",
+                    domain.name,
+                    files.name,
+                    Vec::from_iter(outlets(self, domain)).join(", "),
+                );
+                pairs.push((domain.lines.of("uses"), warning));
             }
         }
         // Readers that need the same line share a warning.
@@ -102,13 +134,24 @@ impl Law {
     }
 }
 
+/// The names of the domains by which the traffic of `domain` leaves. Sending back to where data came from is no leak.
+fn outlets<'a>(law: &'a Sealed, domain: &'a Domain) -> BTreeSet<&'a str> {
+    let routed = law.used_by(domain).chain([domain]).filter(|domain| domain.kind.route().is_some());
+    routed.map(|domain| domain.name.as_str()).chain(domain.reaches()).collect()
+}
+
 /// What needs a credential or an internal address is private too.
-fn reads_private_data(agent: &Agent, domain: &Domain) -> bool {
-    match &domain.kind {
-        Kind::Frame(_) => false,
-        Kind::Files(_) => true,
-        Kind::Command(_) | Kind::Mcp(_) => agent.workspace.is_some() || !domain.kind.own_roots().is_empty(),
-        Kind::Https(https) => https.origin.address.is_some() || https.secrets().next().is_some(),
+fn reads_private_data(law: &Sealed, agent: &Agent, domain: &Domain) -> bool {
+    match (&domain.kind, domain.kind.program(), domain.kind.route()) {
+        (Kind::Plugin(plugin), ..) => law.used_by(domain).any(|used| match used.kind {
+            Kind::Files(_) => plugin.reads_files(),
+            _ => reads_private_data(law, agent, used),
+        }),
+        (_, Some(program), _) => {
+            (agent.workspace.is_some() && !program.lacks_workspace) || !domain.kind.own_roots().is_empty()
+        }
+        (_, _, Some(route)) => route.origin.address.is_some() || route.secrets().next().is_some(),
+        (kind, None, None) => matches!(kind, Kind::Files(_)),
     }
 }
 

@@ -40,6 +40,7 @@ impl Law {
                     "op": tool.op,
                     "description": tool.description,
                     "read_only": tool.read_only,
+                    "open_world": domain.kind.is_open_world(),
                     "input_schema": tool.input_schema,
                 })
             })

@@ -5,15 +5,18 @@ pub mod files;
 pub mod frame;
 pub mod https;
 pub mod mcp;
+mod object;
+pub mod plugin;
 
 use crate::draft::table::{Table, suggestion};
 use crate::{Agent, Change, Denial, Host, LawError, Root, Tool};
 use command::CommandDomain;
 use files::FilesDomain;
 use frame::FrameDomain;
-use https::HttpsDomain;
-use mcp::McpDomain;
+use https::{HttpsDomain, Route};
+use mcp::{McpDomain, Server};
 use pawl_abi::bounds::{APPLY_TIME_MAX, EFFECT_TIME_MAX, MAGNITUDE_MAX};
+use plugin::PluginDomain;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use std::borrow::Cow;
@@ -33,8 +36,10 @@ pub enum Kind {
     Command(Box<CommandDomain>),
     /// Requests to one host, or tunnels to it.
     Https(Box<HttpsDomain>),
-    /// Tools of another MCP server, in a jail.
+    /// Tools of another MCP server.
     Mcp(Box<McpDomain>),
+    /// Tools of a WebAssembly component.
+    Plugin(Box<PluginDomain>),
 }
 
 /// What the actuator is to do.
@@ -52,6 +57,8 @@ pub enum Effect {
     Tunnel,
     /// Call this tool.
     Mcp(mcp::ToolCall),
+    /// Run this tool.
+    Plugin(mcp::ToolCall),
 }
 
 impl Effect {
@@ -62,14 +69,14 @@ impl Effect {
             Self::Files(op) => op.summary().into(),
             Self::Command(invocation) => invocation.summary().into(),
             Self::Https(call) => call.summary().into(),
-            Self::Mcp(call) => call.summary().into(),
+            Self::Mcp(call) | Self::Plugin(call) => call.summary().into(),
             Self::Tunnel => https::TUNNEL.into(),
         }
     }
 
     /// Whether it depends on a service that may be down, and so must pass a breaker.
     pub fn needs_service(&self) -> bool {
-        matches!(self, Self::Https(_) | Self::Tunnel | Self::Mcp(_))
+        matches!(self, Self::Https(_) | Self::Tunnel | Self::Mcp(_) | Self::Plugin(_))
     }
 
     /// Whether its result is only the way to a stream, which the gate must take up.
@@ -99,12 +106,13 @@ pub(crate) struct Fields<'a> {
     pub args: Option<&'a RawValue>,
 }
 
-const KINDS: [(&str, &[&str]); 5] = [
+const KINDS: [(&str, &[&str]); 6] = [
     ("frame", FrameDomain::KEYS),
     ("files", FilesDomain::KEYS),
     ("command", CommandDomain::KEYS),
     ("https", HttpsDomain::KEYS),
     ("mcp", McpDomain::KEYS),
+    ("plugin", PluginDomain::KEYS),
 ];
 
 impl Kind {
@@ -133,6 +141,9 @@ impl Kind {
             Some("mcp") => {
                 table.allow_only(&keys).and_then(|()| McpDomain::parse(table, top, host)).map(Box::new).map(Self::Mcp)
             }
+            Some("plugin") => {
+                table.allow_only(&keys).and_then(|()| PluginDomain::parse(table, host)).map(Box::new).map(Self::Plugin)
+            }
             Some(other) => {
                 let fix = suggestion(other, KINDS.map(|(kind, _)| kind)).unwrap_or(format!("; write {choices}"));
                 Err(table.error("kind", format!("unknown kind {other:?}{fix}")))
@@ -154,6 +165,7 @@ impl Kind {
             Self::Command(domain) => domain.interpret(fields, request_bytes, agent),
             Self::Https(domain) => domain.interpret(fields, request_bytes),
             Self::Mcp(domain) => domain.interpret(fields, request_bytes, agent),
+            Self::Plugin(domain) => domain.interpret(fields, request_bytes),
         }
     }
 
@@ -165,6 +177,7 @@ impl Kind {
             (Self::Command(new), Self::Command(old)) => new.changes_from(old),
             (Self::Https(new), Self::Https(old)) => new.changes_from(old),
             (Self::Mcp(new), Self::Mcp(old)) => new.changes_from(old),
+            (Self::Plugin(new), Self::Plugin(old)) => new.changes_from(old),
             _ => vec![Change::widening(format!("kind was {}, is now {}", old.name(), self.name()))],
         }
     }
@@ -177,6 +190,7 @@ impl Kind {
             Self::Command(_) => "command",
             Self::Https(_) => "https",
             Self::Mcp(_) => "mcp",
+            Self::Plugin(_) => "plugin",
         }
     }
 
@@ -188,6 +202,7 @@ impl Kind {
             Self::Command(domain) => domain.price.range(),
             Self::Https(domain) => domain.cost.range(),
             Self::Mcp(domain) => domain.magnitudes(),
+            Self::Plugin(domain) => domain.price.range(),
         }
     }
 
@@ -199,6 +214,7 @@ impl Kind {
             Self::Command(domain) => vec![domain.tool()],
             Self::Https(domain) => Vec::from_iter(domain.tool()),
             Self::Mcp(domain) => domain.offered(),
+            Self::Plugin(domain) => domain.tools(),
         }
     }
 
@@ -207,9 +223,14 @@ impl Kind {
         match self {
             Self::Frame(_) | Self::Files(_) => EFFECT_TIME_MAX,
             Self::Command(domain) => Duration::from_secs(domain.timeout_seconds) + APPLY_TIME_MAX,
-            // A call may wait as long for its turn.
-            Self::Mcp(domain) => 2 * Duration::from_secs(domain.server.timeout_seconds) + APPLY_TIME_MAX,
+            Self::Mcp(domain) => match &domain.server {
+                // A call may wait as long for its turn.
+                Server::Jailed(program) => 2 * Duration::from_secs(program.timeout_seconds) + APPLY_TIME_MAX,
+                Server::Remote(remote) => Duration::from_secs(remote.timeout_seconds),
+            },
             Self::Https(domain) => Duration::from_secs(domain.timeout_seconds),
+            // A call may wait as long for its turn.
+            Self::Plugin(domain) => 2 * Duration::from_secs(domain.timeout_seconds),
         }
     }
 
@@ -225,8 +246,27 @@ impl Kind {
     pub fn program(&self) -> Option<&CommandDomain> {
         match self {
             Self::Command(command) => Some(command),
-            Self::Mcp(mcp) => Some(&mcp.server),
+            Self::Mcp(mcp) => mcp.program(),
             _ => None,
+        }
+    }
+
+    /// Where the outbound process sends its traffic.
+    pub fn route(&self) -> Option<Route<'_>> {
+        match self {
+            Self::Https(https) => Some(https.route()),
+            Self::Mcp(mcp) => mcp.remote().map(mcp::Remote::route),
+            _ => None,
+        }
+    }
+
+    /// Whether its actions can reach more than the folders of the law.
+    pub fn is_open_world(&self) -> bool {
+        match self {
+            Self::Frame(_) | Self::Https(_) => true,
+            Self::Files(_) | Self::Command(_) => false,
+            Self::Mcp(mcp) => mcp.remote().is_some() || !mcp.reaches.is_empty(),
+            Self::Plugin(plugin) => plugin.reach.sends,
         }
     }
 
@@ -237,6 +277,7 @@ impl Kind {
             Self::Files(domain) => domain.root.is_none(),
             Self::Command(domain) => domain.needs_workspace(),
             Self::Mcp(domain) => domain.needs_workspace(),
+            Self::Plugin(domain) => domain.reach.workspace,
         }
     }
 
