@@ -85,7 +85,6 @@ pub fn check_schemas(manifest: &Manifest, path: &Path) -> Result<()> {
     })
 }
 
-/// Every domain hides a file whose name ends in `.key`.
 fn publisher_key(path: &Path) -> Result<SigningKey> {
     if !path.exists() {
         key::write_private(path, &pawl_package::encode(KEY_FORMAT, key::generate()?.as_bytes()))?;
