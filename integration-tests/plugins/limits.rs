@@ -1,6 +1,8 @@
 //! Plugins that loop, hoard, flood and trap.
 
 use super::*;
+use pawl_abi::Status;
+use pawl_abi::disk::LogEntry;
 
 const DOMAIN: &str = "[domain.probe]\nkind = 'plugin'\nplugin = 'probe'\nuses = ['files']\n";
 
@@ -9,7 +11,8 @@ fn a_plugin_that_misbehaves_fails_alone() {
     let deployment = Deployment::with_probe(FILES);
     deployment.seal(&law("'probe'", DOMAIN));
     deployment.write("ws/in/small", "{}");
-    deployment.write("ws/in/medium", "x".repeat(4 << 20));
+    // It doubles as JSON, so the bytes run out before the plugin's memory does.
+    deployment.write("ws/in/medium", "\"".repeat(4 << 20));
     deployment.write("ws/in/large", "x".repeat((8 << 20) + 1));
     let (up, mut client) = (deployment.up(), deployment.client());
     deployment.write("ws/in/deep", format!(r#"{{"a":{}{}}}"#, "[".repeat(64), "]".repeat(64)));
@@ -72,8 +75,8 @@ fn calls_that_loop_take_only_their_share_and_hold_up_nothing_else() {
     echoes(&deployment);
     assert_eq!(deployment.client_as("other").result(&probe("write", "out/other")), json!({}));
     assert_eq!(deployment.client().verdicts(&[pay(1), files("list", json!({}))]), [true, true]);
-    let ended = deployment.logged(|entry| matches!(entry, pawl_abi::disk::LogEntry::Outcome(..)).then_some(())).len();
-    assert!(begun() == 4 && ended <= 3, "{} have begun, and {ended} actions have ended", begun());
+    let ends = deployment.logged(|entry| if let LogEntry::Outcome(_, status) = entry { Some(status) } else { None });
+    assert!(begun() == 4 && ends.iter().all(|&end| end == Status::Done), "{} have begun, after {ends:?}", begun());
     up.kill();
 }
 

@@ -41,5 +41,5 @@ fn a_subverted_plugins_process_gets_no_more_than_the_call_in_flight() {
     link.send_with_tail(&HostCall { engagement: last }, write("out/late").as_bytes());
     let (status, said) = stages.end_of(Stage::Actuator);
     assert!(status == Some(1) && said.contains("out of turn"), "{said}");
-    assert!(listing(&deployment.path("ws")).keys().eq(["out", "out/a"]));
+    assert!(listing(&deployment.path("ws/out")).keys().eq(["a"]) && !deployment.path("ws/elsewhere").exists());
 }

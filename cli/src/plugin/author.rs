@@ -85,11 +85,13 @@ pub fn check_schemas(manifest: &Manifest, path: &Path) -> Result<()> {
     })
 }
 
+/// Its file holds both halves as one word, which cannot be pasted in place of the public one.
 fn publisher_key(path: &Path) -> Result<SigningKey> {
     if !path.exists() {
-        key::write_private(path, &pawl_package::encode(KEY_FORMAT, key::generate()?.as_bytes()))?;
+        key::write_private(path, &pawl_package::encode(KEY_FORMAT, &key::generate()?.to_keypair_bytes()))?;
         eprintln!("Made the publisher's key {}. Keep it private, and keep a copy.", path.display());
     }
     let secret = pawl_package::decode(KEY_FORMAT, &pawl_package::read(path, KEY_BYTES_MAX)?);
-    Ok(SigningKey::from_bytes(&secret.map_err(|why| anyhow!("{path:?} {why}"))?))
+    let pair = SigningKey::from_keypair_bytes(&secret.map_err(|why| anyhow!("{path:?} {why}"))?);
+    pair.ok().with_context(|| format!("{path:?} is damaged; restore it from your copy"))
 }

@@ -124,6 +124,15 @@ pub fn run(command: Command, home: impl FnOnce() -> Result<Home>, json: bool) ->
     })
 }
 
+/// Of all that decides whether the plugins of the sealed law run, if it has any.
+pub fn digest(home: &Home) -> Option<pawl_abi::Digest> {
+    let (store, law) = (Store::of(home), home.load_law().ok().filter(|law| law.plugins().next().is_some())?);
+    let state =
+        |pin| (store.pinned(pin).is_ok(), store.compiled_path(pin).metadata().and_then(|file| file.modified()).ok());
+    let all = (std::fs::read(store.trust_path()).ok(), Vec::from_iter(law.packages().into_values().map(state)));
+    Some(pawl_abi::digest(format!("{all:?}").as_bytes()))
+}
+
 /// A deployment's plugins, while nothing else can seal or change them.
 struct Shelf<'a> {
     home: &'a Home,

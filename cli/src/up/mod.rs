@@ -141,8 +141,10 @@ impl StopSignals {
 }
 
 /// Of what the stages read once, at their start.
-fn sealed_digest(home: &Home) -> [Option<Digest>; 2] {
-    [home.sealed_law(), home.vault()].map(|path| fs::read(path).ok().map(|file| pawl_abi::digest(&file)))
+fn sealed_digest(home: &Home) -> [Option<Digest>; 3] {
+    let [law, vault] =
+        [home.sealed_law(), home.vault()].map(|path| fs::read(path).ok().map(|file| pawl_abi::digest(&file)));
+    [law, vault, crate::plugin::digest(home)]
 }
 
 async fn supervise(home: &Home, mut gate: Listeners, sealers: UnixListener) -> Result<ExitCode> {
@@ -174,8 +176,11 @@ async fn supervise(home: &Home, mut gate: Listeners, sealers: UnixListener) -> R
                 say!("pawl: ready. Agents connect to {}", home.socket(Socket::Gate).display());
                 loop {
                     if waiting_sealer.is_some() && law != sealed_digest(home) {
-                        let is_law = law.first() != sealed_digest(home).first();
-                        let news = if is_law { "a new law is sealed" } else { "a secret has changed" };
+                        let news = match law.iter().zip(sealed_digest(home)).position(|(old, new)| *old != new) {
+                            Some(0) => "a new law is sealed",
+                            Some(1) => "a secret has changed",
+                            _ => "a plugin has changed",
+                        };
                         say!("pawl: {news}; draining and restarting");
                         let mut is_last = false;
                         let two_signals = async {
