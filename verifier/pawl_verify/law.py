@@ -148,7 +148,7 @@ def _magnitudes(kind: dict[str, Any]) -> tuple[int, float]:
     match name, settings:
         case ("frame", stated) | ("https", {"cost": {"field": stated}}):
             return 1, _limit(stated["max_magnitude"])
-        case ("files" | "command", {"price": price}) | ("https", {"cost": {"set": price}}):
+        case ("files" | "command" | "plugin", {"price": price}) | ("https", {"cost": {"set": price}}):
             return _price_range(price)
         case "mcp", {"tools": tools}:
             ranges = [_price_range(tool["price"]) for tool in tools.values()]

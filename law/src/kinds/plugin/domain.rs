@@ -122,6 +122,7 @@ impl PluginDomain {
 
     /// What it runs and can reach, where that differs from `old`.
     fn news(&self, old: Option<&Self>) -> Vec<Change> {
+        type List = fn(&PluginDomain) -> BTreeSet<String>;
         let runs = |Self { pin: Pin { publisher, manifest }, .. }: &Self| {
             let Manifest { id, version, entrypoint_sha256, .. } = manifest;
             [format!("{id} {version} by {}, with the code {entrypoint_sha256}", hex::encode(publisher))].into()
@@ -134,11 +135,11 @@ impl PluginDomain {
             of.pin.manifest.tools.iter().map(shown).collect()
         };
         let asks = |of: &Self| of.pin.manifest.capabilities.iter().map(ToString::to_string).collect();
-        let lists: [(&dyn Fn(&Self) -> BTreeSet<String>, _); 4] = [
-            (&runs, ["runs", "no longer runs"]),
-            (&offers, ["offers", "no longer offers"]),
-            (&asks, ["asks to", "no longer asks to"]),
-            (&|of| of.reach.domains.clone(), ["uses", "no longer uses"]),
+        let lists: [(List, _); 4] = [
+            (runs, ["runs", "no longer runs"]),
+            (offers, ["offers", "no longer offers"]),
+            (asks, ["asks to", "no longer asks to"]),
+            (|of| of.reach.domains.clone(), ["uses", "no longer uses"]),
         ];
         let changes =
             lists.map(|(list, words)| Change::of_sets(&old.map(list).unwrap_or_default(), &list(self), words, true));

@@ -79,7 +79,8 @@ impl Manifest {
         let (text, document) = document(source, &ends)?;
         let top = Table::top(document.get_ref(), &ends);
         // First, since another version may have other keys.
-        if top.number("api_version", 0..=u64::MAX)? != Some(API_VERSION) {
+        let missing = || top.error("api_version", format!("`api_version` is missing; add api_version = {API_VERSION}"));
+        if top.number("api_version", 0..=u32::MAX.into())?.ok_or_else(missing)? != API_VERSION {
             let why = format!("this Pawl takes only api_version = {API_VERSION}; use a plugin that is built for it");
             return Err(top.error("api_version", why));
         }
