@@ -80,10 +80,11 @@ for language in Rust Python; do
     block 'Call it' json 1 >"$scratch/mcp.json"
     client words words
 
+    # The old version serves until the new one is sealed. Once is enough, and Rust is the quicker to compile.
     if [ $language = Rust ]; then
         sed -i 's/"words": text/"tokens": text/' src/lib.rs
         sed -i 's/^version = .*/version = "0.2.0"/' plugin.toml
-        eval "$(block 'Build it in Rust' sh 2 | sed '/^pawl plugin new/d; /^cd /d')" >/dev/null
+        eval "$(block 'Build it in Rust' sh 2 | sed '/^pawl plugin new/d; /^cd /d; s/^cargo/& --quiet/')" >/dev/null
         client words words
         follow 'Change it' 1 'Sealed law 2'
         client words tokens
@@ -118,7 +119,7 @@ read -r port <"$scratch/port"
 mkdir -p "$scratch/workspace/data" "$scratch/workspace/reports"
 printf 'region,price\nnorth,0.10\nsouth,5\nnorth,0.20\n' >"$scratch/workspace/data/orders.csv"
 {
-    echo "agent.analyst = { workspace = '$scratch/workspace', capacity = 100, domains = ['csv', 'github'] }"
+    echo "agent.analyst = { uid = $(id -u), workspace = '$scratch/workspace', capacity = 100, domains = ['csv', 'github'] }"
     block 'CSV summaries' toml 1
     block 'GitHub summaries' toml 1 | sed "s/^\(host = .*\)\"/\1:$port\"/"
     printf 'address = "127.0.0.1"\nca = "%s"\n' "$scratch/ca.crt"
