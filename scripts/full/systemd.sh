@@ -24,7 +24,7 @@ cp "$2" "$box/root/next.deb"
 cp "$4" "$box/root/relay.wasm"
 box_boot
 
-for name in first-install walls workspaces crashes load doctor others mishaps outward plugins guide remote; do
+for name in first-install walls workspaces crashes load doctor others mishaps outward plugins guide remote oversight; do
     part $name
 done
 part reboot before
