@@ -1,0 +1,80 @@
+//! What the index knows of each log as a whole.
+
+use super::row::Kind;
+use rusqlite::{Connection, Result};
+use serde::Serialize;
+use std::collections::BTreeMap;
+
+/// One host's logs.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Log {
+    /// What the column `log` holds in other tables. It changes when the log is indexed anew.
+    #[serde(skip)]
+    pub id: i64,
+    /// [`LOCAL`](super::LOCAL), or the name that it was added under.
+    pub host: String,
+    /// Its public key, in hex, once any of it has been read.
+    pub deployment: Option<String>,
+    /// The number of the last record that was indexed.
+    pub records: u64,
+    /// Of the last that a good signature covers.
+    pub signed_records: u64,
+    /// If `pawl repair` began it, the last action of the log before.
+    pub gap: Option<u64>,
+    /// Why it does not verify. None of its rows is then verified.
+    pub fault: Option<String>,
+    /// What of the frame log is not in the index, and why.
+    pub warning: Option<String>,
+    /// The same of the refusal log.
+    pub refusals_warning: Option<String>,
+}
+
+/// Every log, by host.
+pub fn logs(connection: &Connection) -> Result<Vec<Log>> {
+    let mut statement = connection.prepare_cached(
+        "SELECT id, host, deployment, records, signed_records, gap, fault, warning, refusals_warning
+         FROM logs ORDER BY host",
+    )?;
+    let logs = statement.query_map([], |row| {
+        let (id, host, deployment, records, signed_records, gap, fault, warning, refusals_warning) = row.try_into()?;
+        Ok(Log { id, host, deployment, records, signed_records, gap, fault, warning, refusals_warning })
+    });
+    logs?.collect()
+}
+
+/// How many rows of each kind a log has, or with no log how many were ingested. A kind with none is left out.
+pub fn count_rows(connection: &Connection, log: Option<i64>) -> Result<BTreeMap<&'static str, u64>> {
+    // `totals` goes on counting refusals that have left the ring.
+    let mut statement = connection.prepare_cached(
+        "SELECT kind, sum(count) FROM totals WHERE log = ?1 AND kind <> 'refusal' GROUP BY kind
+         UNION ALL SELECT 'refusal', count(*) FROM tool_call_ledger WHERE kind = 'refusal' AND log = ?1
+         UNION ALL SELECT 'ingested', count(*) FROM tool_call_ledger WHERE kind = 'ingested' AND ?1 IS NULL",
+    )?;
+    let counts = statement.query_map([log], |row| Ok((row.get::<_, Kind>(0)?.name(), row.get(1)?)))?;
+    counts.filter(|count| !matches!(count, Ok((_, 0)))).collect()
+}
+
+/// What a reader of any answer should know: which logs do not verify, and what the index lacks.
+pub fn warnings(connection: &Connection) -> Result<Vec<String>> {
+    let mut warnings = Vec::new();
+    for Log { host, gap, fault, warning, refusals_warning, .. } in logs(connection)? {
+        let gap =
+            gap.map(|last| format!("`pawl repair` began this log after action {last}, so the index lacks all before"));
+        let fault = fault.map(|fault| format!("the log does not verify: {fault}"));
+        warnings.extend(
+            [fault, gap, warning, refusals_warning].into_iter().flatten().map(|text| format!("{host}: {text}")),
+        );
+    }
+    warnings.extend(connection.query_row("SELECT warning FROM ingested", [], |row| row.get::<_, Option<String>>(0))?);
+    Ok(warnings)
+}
+
+/// The log of `host`, which is begun if the index has none.
+pub(super) fn of_host(store: &super::Store, host: &str) -> std::result::Result<Log, super::Fault> {
+    loop {
+        if let Some(log) = logs(&store.connection)?.into_iter().find(|log| log.host == host) {
+            return Ok(log);
+        }
+        store.write(|connection| Ok(connection.execute("INSERT INTO logs (host) VALUES (?)", [host])?))?;
+    }
+}
