@@ -7,9 +7,9 @@ cd "$(dirname "$0")/.."
 . scripts/tools.sh
 
 [ $# -gt 0 ] || set -- install sync-order other-user remote root-only ordinary-user every-byte old-kernel verifier fuzz \
-    mcp-clients mcp-conformance servers sdks projects codex dashboard systemd
+    mcp-clients mcp-conformance servers sdks plugins projects codex dashboard systemd
 
-# This builds the eight programs too, in the folder above the tests' own.
+# This builds the nine programs too, in the folder above the tests' own.
 built=$(cargo test --workspace --locked --test pipeline --no-run --message-format json-render-diagnostics)
 pipeline_tests=$(printf '%s\n' "$built" | sed -n 's/.*"executable":"\([^"]*\/pipeline-[^"/]*\)".*/\1/p')
 programs=${pipeline_tests%/deps/*}
@@ -30,7 +30,8 @@ test_package() {
         PROGRAMS=${release_programs:-$programs} REVISION=$revision \
             scripts/deb.sh --fast --output "$folder/$revision.deb" || return
     done
-    as_root scripts/full/systemd.sh "$folder/1.deb" "$folder/2.deb" "$cache"
+    scripts/full/systemd/build-relay.sh "$programs" "$folder/relay.wasm" || return
+    as_root scripts/full/systemd.sh "$folder/1.deb" "$folder/2.deb" "$cache" "$folder/relay.wasm"
 }
 
 run() {
@@ -56,6 +57,7 @@ run() {
     dashboard) "$script" "$programs" ;;
     systemd) test_package ;;
     sdks) system_toolchains && apt_install curl:curl openssl:openssl && "$script" "$programs" ;;
+    plugins) apt_install openssl:openssl && "$script" "${release_programs:-$programs}" ;;
     verifier) scripts/verifier.sh test ;;
     fuzz) apt_install c++:g++ && scripts/fuzz.sh 5 ;;
     *) fail "there is no test named $1" ;;
