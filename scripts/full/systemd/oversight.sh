@@ -51,7 +51,7 @@ done
 for who in auditor steward; do
     expect 1 root as $who pawl explain --draft --agent buyer wire magnitude=101
 done
-expect 1 'Permission denied' as coder pawl explain --draft --agent buyer wire magnitude=101
+expect 1 'Permission denied' as coder pawl explain --agent buyer wire magnitude=101
 same 'the sealed law after a dry run' "$sealed" "$(cksum /var/lib/pawl/law.sealed)"
 [ ! -e /etc/pawl/tokens/buyer ] || fail "a dry run minted a token"
 has_no_notifier || fail "the notifier runs under a law that has none"
