@@ -13,6 +13,7 @@ mod reader;
 pub mod refusals;
 pub mod salvage;
 mod shortfall;
+mod stamp;
 mod standing;
 pub mod status;
 #[cfg(test)]

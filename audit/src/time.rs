@@ -33,6 +33,11 @@ impl Serialize for Time {
     }
 }
 
+/// Whether an operator could still answer an open question. A crash ends every question, and logs nothing.
+pub(crate) fn still_waits(expires: Time, now: Time, is_running: bool) -> bool {
+    is_running && expires > now
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -140,6 +140,8 @@ fn a_token_file_outlasts_a_restart_and_its_token_is_never_told() {
     refuses("a token is 32 to");
     fs::write(&file, "x".repeat(32)).and_then(|()| fs::set_permissions(&file, Permissions::from_mode(0o604))).unwrap();
     refuses("every user can reach it");
+    fs::set_permissions(&file, Permissions::from_mode(0o660)).unwrap();
+    refuses("its group can write it");
 }
 
 #[test]

@@ -86,6 +86,19 @@ fn no_view_waits_for_the_index_and_a_lost_one_is_made_again() {
 }
 
 #[test]
+fn the_dashboard_says_when_another_process_holds_up_the_index() {
+    let deployment = used();
+    let dashboard = Dashboard::start(&deployment, &[]);
+    dashboard.settled("passed");
+    let lock = File::open(deployment.home.path().join("index/lock")).unwrap();
+    lock.lock().unwrap();
+    deployment.up().stop();
+    dashboard.when("summary", |summary| summary["index"]["state"] == "waiting");
+    drop(lock);
+    dashboard.settled("passed");
+}
+
+#[test]
 fn every_thread_sleeps_until_something_happens() {
     let deployment = Deployment::new(LAW);
     let (dashboard, _running) = (Dashboard::start(&deployment, &[]), deployment.up());

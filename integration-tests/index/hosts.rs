@@ -41,7 +41,7 @@ fn several_hosts_share_one_index_and_each_is_judged_by_itself() {
     auditor.succeeds(&["index", "remove", "db"]);
     fs::remove_dir_all(auditor.path("ws/web-1.example")).unwrap();
     assert_eq!(rows(), json!([frame, refusal]));
-    assert!(auditor.succeeds(&["index", "update"]).contains("may lack later records"));
+    assert!(auditor.fails(&["index", "update"]).contains("may lack later records"));
 }
 
 #[test]

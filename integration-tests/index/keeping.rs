@@ -150,6 +150,20 @@ fn the_index_leaves_the_last_of_a_disk_to_the_logs() {
 }
 
 #[test]
+#[ignore = "needs root: make test-full"]
+fn a_folder_that_another_auditor_took_is_refused_with_its_owner() {
+    let ((deployment, _), shared) = (after_one_turn(), pawl_audit::index::system_folder());
+    let in_namespace = || {
+        crate::disk_faults::mount_small_disk(shared.ancestors().nth(2).unwrap(), "size=1m");
+        let folder = shared.join("0");
+        fs::create_dir_all(&folder).and_then(|()| std::os::unix::fs::chown(&folder, Some(65534), None)).unwrap();
+        let said = deployment.fails(&["trace", "t1", "--index", folder.to_str().unwrap()]);
+        assert!(said.contains("belongs to user 65534") && said.contains("have root remove it"), "{said}");
+    };
+    std::thread::scope(|scope| scope.spawn(in_namespace).join().unwrap());
+}
+
+#[test]
 fn a_mistyped_home_gets_no_index() {
     let deployment = Deployment::empty("typo");
     assert!(deployment.fails(&["trace", "t1"]).contains("check the path or `--home`"));

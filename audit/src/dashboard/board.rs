@@ -2,6 +2,7 @@
 
 use super::keepers::{Budgets, Indexing, Kept, Verification};
 use crate::log::{Event, What};
+use crate::time::still_waits;
 use crate::{Error, Time};
 use pawl_stage::Home;
 use std::path::PathBuf;
@@ -93,8 +94,7 @@ impl Board {
     /// The questions that an operator could still answer, oldest first.
     pub fn waiting(&self) -> Result<Vec<Event>, Error> {
         let (is_running, now) = (self.is_running(), Time(pawl_stage::now_us()));
-        let waits =
-            |event: &&Event| matches!(event.what, What::Question { expires, .. } if is_running && expires > now);
+        let waits = |event: &&Event| matches!(event.what, What::Question { expires, .. } if still_waits(expires, now, is_running));
         Ok(self.questions.get()?.iter().filter(waits).cloned().collect())
     }
 

@@ -66,7 +66,11 @@ pub(super) fn text(board: &Board) -> String {
         out.family("refusals_total", "Refusals since the dashboard started.", "reason", counts);
     }
     verification(&mut out, board);
-    out.single("index_ready", "1 if the index is built.", Some(matches!(*board.indexing.lock(), Indexing::Ready)));
+    out.single(
+        "index_ready",
+        "1 if the index is built, and no other process holds it up.",
+        Some(matches!(*board.indexing.lock(), Indexing::Ready)),
+    );
     out.0
 }
 

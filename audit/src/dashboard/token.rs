@@ -3,7 +3,7 @@
 use crate::Error;
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
 /// 128 bits, if it is in hex. That is past guessing, so wrong tokens need no rate limit.
@@ -34,8 +34,9 @@ impl Token {
 
     fn read(path: &Path) -> io::Result<Self> {
         let (file, mut text) = (File::open(path)?, String::new());
-        if file.metadata()?.permissions().mode() & 0o007 != 0 {
-            return Err(io::Error::other("every user can reach it; remove it, and a private one is made"));
+        let found = file.metadata()?;
+        if let Some(why) = exposure(found.uid(), found.mode(), nix::unistd::geteuid().as_raw()) {
+            return Err(io::Error::other(format!("{why}; remove it, and a private one is made")));
         }
         file.take(2 * TOKEN_BYTES_MAX as u64).read_to_string(&mut text)?;
         let token = text.trim();
@@ -59,6 +60,17 @@ impl Token {
     }
 }
 
+/// Why someone other than `user` and root could have chosen a file's token, or anyone could read it.
+fn exposure(owner: u32, mode: u32, user: u32) -> Option<String> {
+    if owner != user && owner != 0 {
+        Some(format!("it belongs to user {owner}, who is neither you nor root"))
+    } else if mode & 0o007 != 0 {
+        Some("every user can reach it".into())
+    } else {
+        (mode & 0o020 != 0).then(|| "its group can write it".into())
+    }
+}
+
 /// The tokens of one run.
 pub struct Tokens {
     /// It dies with the process. A page stores only this, so whoever takes the port next learns nothing from it.
@@ -70,5 +82,17 @@ pub struct Tokens {
 impl Tokens {
     pub(super) fn accept(&self, offered: &str) -> bool {
         self.own.is(offered) | self.kept.as_ref().is_some_and(|kept| kept.is(offered))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::exposure;
+
+    #[test]
+    fn a_token_file_is_this_users_or_roots_and_nobody_else_can_write_it() {
+        let files = [(7, 0o600), (7, 0o640), (0, 0o640), (8, 0o640), (7, 0o620), (0, 0o660), (7, 0o604), (7, 0o602)];
+        let accepted = files.map(|(owner, mode)| exposure(owner, mode, 7).is_none());
+        assert_eq!(accepted, [true, true, true, false, false, false, false, false]);
     }
 }

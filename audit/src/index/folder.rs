@@ -1,7 +1,7 @@
 //! The folder that holds an index: where it is, who may enter it, and its lock.
 
 use crate::Error;
-use nix::unistd::geteuid;
+use nix::unistd::{User, geteuid};
 use pawl_stage::Home;
 use pawl_stage::system::{AUDITORS, STATE};
 use std::fmt::Display;
@@ -26,8 +26,12 @@ pub(super) fn unwritable(path: &Path, why: impl Display) -> Error {
 
 /// Makes `folder` if need be, for this user alone.
 pub(super) fn make_private(folder: &Path, home: &Home) -> Result<(), Error> {
+    claim(folder, home, folder.parent() == Some(&system_folder()))
+}
+
+/// If `is_shared`, other users can make entries beside `folder`.
+fn claim(folder: &Path, home: &Home, is_shared: bool) -> Result<(), Error> {
     let is_own = |found: &fs::Metadata| found.uid() == geteuid().as_raw();
-    let is_shared = folder.parent() == Some(&system_folder());
     let make = || {
         // Root must not leave a folder in a user's home that the user cannot enter.
         if !is_shared && folder == default_folder(home) && home.path().metadata().is_ok_and(|home| !is_own(&home)) {
@@ -54,8 +58,15 @@ pub(super) fn make_private(folder: &Path, home: &Home) -> Result<(), Error> {
         Ok(())
     };
     make().map_err(|error| {
-        let fix =
-            if is_shared { format!("Join {AUDITORS} and have root run `pawl seal`, or name") } else { "Name".into() };
+        let fix = match folder.symlink_metadata() {
+            _ if !is_shared => "Name".into(),
+            Ok(found) if !is_own(&found) => {
+                let name = User::from_uid(found.uid().into()).ok().flatten().map(|user| format!(" ({})", user.name));
+                format!("It belongs to user {}{}: have root remove it, or name", found.uid(), name.unwrap_or_default())
+            }
+            Ok(_) => "Remove it, or name".into(),
+            Err(_) => format!("Join {AUDITORS} and have root run `pawl seal`, or name"),
+        };
         Error::new(format!("cannot keep an index in {folder:?}: {error}. {fix} a folder of your own with --index"))
     })
 }
@@ -86,4 +97,19 @@ pub(super) fn lock(folder: &Path, waiting: impl FnOnce()) -> Result<File, Error>
         }
     });
     locked.map(|()| file).map_err(|error| unwritable(&path, error))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_link_among_the_auditors_folders_is_not_followed() {
+        let shared = tempfile::tempdir().unwrap();
+        let (home, link, target) = (Home::new(shared.path()), shared.path().join("7"), shared.path().join("target"));
+        claim(&target, &home, true).unwrap();
+        std::os::unix::fs::symlink(&target, &link).unwrap();
+        assert!(claim(&link, &home, true).unwrap_err().why.contains("not a folder of this user's. Remove it"));
+        assert_eq!(claim(&link, &home, false), Ok(()));
+    }
 }

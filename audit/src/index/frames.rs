@@ -2,17 +2,17 @@
 
 use super::fault::Fault;
 use super::follower::{Follower, Stop, set_fault};
-use super::logs::{Log, of_host};
-use super::sources::Source;
+use super::logs::{Log, UNREAD, of_host};
+use super::sources::{LOCAL, Source};
 use super::store::Store;
-use super::survey::{Survey, known};
+use super::survey::{Known, Survey, known};
 use super::writer::forget;
 use super::{Progress, Watcher};
 use crate::Error;
 use crate::laws::law_of;
 use crate::reader::{Ending, JournalReader};
 use pawl_stage::journal::FRAME_LOG;
-use rusqlite::{OptionalExtension, params};
+use rusqlite::{Connection, OptionalExtension, params};
 
 /// A follower that is kept between calls, so that a growing segment is not read from its start each time.
 pub(super) struct Warm {
@@ -43,7 +43,7 @@ pub(super) fn catch_up(
 fn unread(fault: Option<String>, error: &Error) -> (Option<String>, Option<String>) {
     match (fault, &error.place) {
         (None, Some(_)) => (Some(error.to_string()), None),
-        (fault, _) => (fault, Some(format!("the index may lack later records: {error}"))),
+        (fault, _) => (fault, Some(format!("{UNREAD}: {error}"))),
     }
 }
 
@@ -61,7 +61,7 @@ fn follow(store: &Store, source: &Source, warm: Option<Warm>, watcher: Watcher<'
             if !survey.known.is_empty() {
                 let note = format!("{}: its segments are not those that were indexed, so it is indexed anew", log.host);
                 watcher(Progress::Note(&note));
-                store.write(|connection| Ok(forget(connection, log.id)?))?;
+                store.write(|connection| Ok(begin_anew(connection, &log, &survey)?))?;
                 log = of_host(store, &source.host)?;
             }
             begin(store, &log, source)?
@@ -77,10 +77,18 @@ fn follow(store: &Store, source: &Source, warm: Option<Warm>, watcher: Watcher<'
     let is_whole = ending == Ok(Ending::Whole);
     let (fault, warning) = match ending {
         Ok(Ending::Whole) => (breach, archived(&survey)),
+        Ok(Ending::Unfinished(error)) if source.host == LOCAL => {
+            (breach.or(Some(error.to_string())), archived(&survey))
+        }
+        // A copy of a running host may end in the middle of a batch.
         Ok(Ending::Unfinished(error)) => (breach, Some(error.to_string())),
         Err(error) => unread(breach, &error),
     };
-    report(store, &of_host(store, &source.host)?, fault, warning)?;
+    let read = of_host(store, &source.host)?;
+    report(store, &read, fault, warning)?;
+    if read.lost_record.is_some_and(|lost| log.records < lost && lost <= read.records) {
+        seek_lost(store, log.id, &survey)?;
+    }
 
     // A stamp says that all of the segment has been checked since the file last changed.
     let last = survey.known.keys().next_back().copied();
@@ -88,6 +96,33 @@ fn follow(store: &Store, source: &Source, warm: Option<Warm>, watcher: Watcher<'
     stamp(store, log.id, &survey, is_checked)?;
     let inode = survey.last_known().filter(|_| is_whole).map(|(found, _)| found.inode);
     Ok(inode.map(|inode| Warm { follower, log: log.id, inode }))
+}
+
+/// Takes out a log's rows, and notes the furthest that it has ever been read.
+fn begin_anew(connection: &Connection, log: &Log, survey: &Survey) -> rusqlite::Result<()> {
+    let (record, (segment, hash)) = match (log.lost_record, survey.known.last_key_value()) {
+        (Some(lost), _) if lost >= log.records => (lost, lost_batch(connection, log.id)?),
+        (_, Some((&number, known))) => (log.records, (number, known.hash)),
+        (_, None) => return forget(connection, log.id),
+    };
+    forget(connection, log.id)?;
+    let note = "INSERT INTO logs (host, lost_record, lost_segment, lost_hash) VALUES (?, ?, ?, ?)";
+    connection.execute(note, params![log.host, record, segment, hash]).map(drop)
+}
+
+fn lost_batch(connection: &Connection, log: i64) -> rusqlite::Result<(u64, pawl_abi::Digest)> {
+    connection.query_row("SELECT lost_segment, lost_hash FROM logs WHERE id = ?", [log], |row| row.try_into())
+}
+
+/// Drops that note if the log has the very batch again. To have grown as long by another way is not enough.
+fn seek_lost(store: &Store, log: i64, survey: &Survey) -> Result<(), Fault> {
+    let (segment, hash) = lost_batch(&store.connection, log)?;
+    let Some(found) = survey.found.get(&segment) else { return Ok(()) };
+    if survey.reader_after(found, &Known { hash, stamp: None })?.is_none() {
+        return Ok(());
+    }
+    let clear = "UPDATE logs SET lost_record = NULL, lost_segment = NULL, lost_hash = NULL WHERE id = ?";
+    store.write(|connection| Ok(connection.execute(clear, [log]).map(drop)?))
 }
 
 /// Only while the segment grows. When it comes to rest, or stirs again, it is read from its start.

@@ -4,13 +4,14 @@ use super::fault::Fault;
 use super::folder::{open_private, unwritable};
 use super::foreign::{Foreign, LINE_BYTES_MAX, read_line};
 use super::row::{Entry, Row};
-use super::stamp::stamp;
 use super::store::Store;
 use super::writer::Writer;
+use crate::stamp::Stamp;
 use crate::text::write_json_line;
 use crate::{Error, Time};
 use pawl_stage::disk::{Disk, RealDisk};
 use rusqlite::{Connection, params};
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, BufReader, ErrorKind, Write};
 use std::os::unix::fs::FileExt;
@@ -31,7 +32,7 @@ pub(super) enum Fate {
 
 fn stamp_of(path: &Path) -> Result<Option<String>, Error> {
     match path.metadata() {
-        Ok(file) => Ok(Some(stamp(&file))),
+        Ok(file) => Ok(Some(Stamp::of(&file).to_string())),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         Err(error) => Err(Error::unreadable(path, error)),
     }
@@ -48,6 +49,8 @@ fn insert(connection: &Connection, writer: &mut Writer<'_>, row: &Foreign) -> ru
 }
 
 /// Reads the file again, unless it is as it was when the index last matched it.
+///
+/// Rows that the file has lost are kept, since the index may be their last copy.
 pub(super) fn catch_up(store: &Store, folder: &Path) -> Result<(), Fault> {
     let path = folder.join(FILE);
     let stamp = stamp_of(&path)?;
@@ -55,32 +58,44 @@ pub(super) fn catch_up(store: &Store, folder: &Path) -> Result<(), Fault> {
         return Ok(());
     }
     store.write(|connection| {
-        connection.execute("DELETE FROM tool_call_ledger WHERE kind = 'ingested'", [])?;
-        let warning = if stamp.is_some() { load(connection, &path)? } else { None };
+        let (in_file, damage) = if stamp.is_some() { load(connection, &path)? } else { (0, None) };
+        let all = "SELECT count(*) FROM tool_call_ledger WHERE kind = 'ingested'";
+        let lost = connection.query_row(all, [], |row| row.get::<_, u64>(0))?.saturating_sub(in_file);
+        let loss = (lost > 0).then(|| {
+            format!(
+                "{} has lost {lost} row(s), which only the index still has; restore the file, or save them with \
+                 `pawl index export` before `pawl index rebuild` drops them",
+                path.display()
+            )
+        });
+        let warning = loss.into_iter().chain(damage).reduce(|loss, damage| format!("{loss}. {damage}"));
         Ok(connection.execute("UPDATE ingested SET stamp = ?, warning = ?", params![stamp, warning]).map(drop)?)
     })
 }
 
-/// Gives a warning if any line is left out.
-fn load(connection: &Connection, path: &Path) -> Result<Option<String>, Fault> {
+/// Gives how many different rows the file has, and a warning if any line is left out.
+fn load(connection: &Connection, path: &Path) -> Result<(u64, Option<String>), Fault> {
+    let mut seen = HashSet::new();
     let unreadable = |error| Error::unreadable(path, error);
     let (mut file, mut line) = (BufReader::new(File::open(path).map_err(unreadable)?), Vec::new());
     let (mut writer, mut number, mut first_bad, mut bad) = (Writer::new(connection, None, 0, 0), 0_u64, None, 0_u64);
     while read_line(&mut file, &mut line, KEPT_LINE_BYTES_MAX).map_err(unreadable)? {
         number += 1;
         let row = serde_json::from_slice(&line).ok().filter(|row: &Foreign| row.require_own_names().is_ok());
-        let fate = row.map(|row| insert(connection, &mut writer, &row)).transpose()?;
+        let fate = row.as_ref().map(|row| insert(connection, &mut writer, row)).transpose()?;
+        seen.extend(row.filter(|_| fate != Some(Fate::Conflicting)).map(|row| (row.surface, row.ledger_id)));
         if !line.is_empty() && fate.is_none_or(|fate| fate == Fate::Conflicting) {
             (first_bad, bad) = (first_bad.or(Some(number)), bad + 1);
         }
     }
     writer.finish()?;
-    Ok(first_bad.map(|first| {
+    let warning = first_bad.map(|first| {
         format!(
             "{}:{first}: {bad} damaged line(s) are left out; delete them, and ingest those rows again",
             path.display()
         )
-    }))
+    });
+    Ok((seen.len() as u64, warning))
 }
 
 /// Adds the rows that are new. They are on disk in the file before the index shows them.

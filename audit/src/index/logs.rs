@@ -27,17 +27,30 @@ pub struct Log {
     pub warning: Option<String>,
     /// The same of the refusal log.
     pub refusals_warning: Option<String>,
+    /// The last record that was once indexed, if the log has since been cut or replaced and no longer has it.
+    pub lost_record: Option<u64>,
+}
+
+/// How the warning of a log that cannot be read begins.
+pub(super) const UNREAD: &str = "the index may lack later records";
+
+impl Log {
+    /// Whether it could be read, and verifies.
+    pub fn is_sound(&self) -> bool {
+        self.fault.is_none() && !self.warning.as_ref().is_some_and(|warning| warning.starts_with(UNREAD))
+    }
 }
 
 /// Every log, by host.
 pub fn logs(connection: &Connection) -> Result<Vec<Log>> {
     let mut statement = connection.prepare_cached(
-        "SELECT id, host, deployment, records, signed_records, gap, fault, warning, refusals_warning
+        "SELECT id, host, deployment, records, signed_records, gap, fault, warning, refusals_warning, lost_record
          FROM logs ORDER BY host",
     )?;
     let logs = statement.query_map([], |row| {
-        let (id, host, deployment, records, signed_records, gap, fault, warning, refusals_warning) = row.try_into()?;
-        Ok(Log { id, host, deployment, records, signed_records, gap, fault, warning, refusals_warning })
+        let (id, host, deployment, records, signed_records, gap, fault, warning, refusals_warning, lost_record) =
+            row.try_into()?;
+        Ok(Log { id, host, deployment, records, signed_records, gap, fault, warning, refusals_warning, lost_record })
     });
     logs?.collect()
 }
@@ -57,12 +70,18 @@ pub fn count_rows(connection: &Connection, log: Option<i64>) -> Result<BTreeMap<
 /// What a reader of any answer should know: which logs do not verify, and what the index lacks.
 pub fn warnings(connection: &Connection) -> Result<Vec<String>> {
     let mut warnings = Vec::new();
-    for Log { host, gap, fault, warning, refusals_warning, .. } in logs(connection)? {
+    for Log { host, gap, fault, warning, refusals_warning, lost_record, .. } in logs(connection)? {
         let gap =
             gap.map(|last| format!("`pawl repair` began this log after action {last}, so the index lacks all before"));
         let fault = fault.map(|fault| format!("the log does not verify: {fault}"));
+        let lost = lost_record.map(|record| {
+            format!(
+                "the log no longer has record {record} as it was indexed, so it was cut or replaced; \
+                 put the longer log back, or accept this one with `pawl index rebuild`"
+            )
+        });
         warnings.extend(
-            [fault, gap, warning, refusals_warning].into_iter().flatten().map(|text| format!("{host}: {text}")),
+            [fault, lost, gap, warning, refusals_warning].into_iter().flatten().map(|text| format!("{host}: {text}")),
         );
     }
     warnings.extend(connection.query_row("SELECT warning FROM ingested", [], |row| row.get::<_, Option<String>>(0))?);

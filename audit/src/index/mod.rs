@@ -16,7 +16,6 @@ mod scope;
 mod scribe;
 mod search;
 mod sources;
-mod stamp;
 mod store;
 mod story;
 mod survey;
@@ -35,6 +34,7 @@ pub use scope::Scope;
 pub use search::search_pattern;
 pub use sources::LOCAL;
 pub use story::{Request, State, Story};
+pub(crate) use trace::trace_here;
 pub use trace::{Trace, trace};
 pub use transfer::Intake;
 
@@ -43,7 +43,7 @@ use crate::reader::segments;
 use fault::Fault;
 use frames::Warm;
 use pawl_stage::Home;
-use pawl_stage::journal::FRAME_LOG;
+use pawl_stage::journal::{FRAME_LOG, is_being_written};
 use rusqlite::Connection;
 use sources::{Hosts, Source};
 use std::collections::HashMap;
@@ -120,6 +120,31 @@ impl Index {
         self.with_store(watcher, |store| Ok(query(&store.connection)?))
     }
 
+    /// Catches up, then runs [`trace()`]. A slow one holds up no update.
+    pub fn trace(&mut self, id: &str, scope: &Scope, count: u32, watcher: Watcher<'_>) -> Result<Trace, Error> {
+        let frames = self.home.frames();
+        self.query_unlocked(watcher, |connection| trace(connection, id, scope, count, is_being_written(&frames)))
+    }
+
+    /// As [`Self::query`], but `query` runs without the lock unless it meets damage.
+    fn query_unlocked<T>(
+        &mut self,
+        watcher: Watcher<'_>,
+        mut query: impl FnMut(&Connection) -> rusqlite::Result<T>,
+    ) -> Result<T, Error> {
+        let answer = self.snapshot(watcher)?.and_then(|connection| query(&connection));
+        answer.or_else(|_| self.query(watcher, query))
+    }
+
+    /// Catches up, and gives a connection that goes on seeing the index as it is then.
+    fn snapshot(&mut self, watcher: Watcher<'_>) -> Result<rusqlite::Result<Connection>, Error> {
+        let _lock = self.lock(watcher)?;
+        self.with_store(watcher, |_| Ok(()))?;
+        let connection = self.read()?;
+        // The first read fixes what the transaction sees, before another process can begin an update.
+        Ok(connection.execute_batch("BEGIN").and_then(|()| logs(&connection)).map(|_| connection))
+    }
+
     /// A read-only connection, which never waits for an update. A rebuild replaces the file, so do not keep it long.
     pub fn read(&self) -> Result<Connection, Error> {
         read(&self.path())
@@ -135,7 +160,9 @@ impl Index {
     /// From now on, also reads the copy of a home or the segments in `folder`. It gives the host's name.
     pub fn add(&mut self, folder: &Path, host: Option<&str>, watcher: Watcher<'_>) -> Result<String, Error> {
         let _lock = self.lock(watcher)?;
-        Hosts::load(&self.folder)?.add(&self.home, folder, host)
+        // An index that is missing or damaged has no records to lose.
+        let indexed = self.read().ok().and_then(|connection| logs(&connection).ok()).unwrap_or_default();
+        Hosts::load(&self.folder)?.add(&self.home, folder, host, &indexed)
     }
 
     /// Undoes [`Self::add`]. The next update takes out the host's rows.

@@ -3,11 +3,11 @@
 use super::fault::Fault;
 use super::logs::Log;
 use super::row::{Entry, Hash, Kind, Row, bounded, fitting, nonempty};
-use super::stamp::settled_stamp;
 use super::store::Store;
 use super::writer::Writer;
 use crate::Error;
 use crate::refusals::{Refusal, Refusals};
+use crate::stamp::settled_stamp;
 use pawl_abi::disk::RefusalHeader;
 use pawl_stage::Home;
 use rusqlite::params;

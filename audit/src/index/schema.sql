@@ -11,7 +11,10 @@ CREATE TABLE logs (
     warning TEXT,
     refusals_warning TEXT,
     refusals_stamp TEXT,
-    memory BLOB
+    memory BLOB,
+    lost_record INTEGER,
+    lost_segment INTEGER,
+    lost_hash BLOB
 );
 
 CREATE TABLE segments (

@@ -1,6 +1,7 @@
 //! Which logs an index reads: its home's, and those that were added.
 
 use super::folder::{open_private, unwritable};
+use super::logs::Log;
 use crate::Error;
 use crate::reader::JournalReader;
 use pawl_abi::bounds::{NAME_BYTES_MAX, is_name};
@@ -35,6 +36,15 @@ impl Source {
     fn deployment(&self) -> Result<[u8; 32], Error> {
         JournalReader::whole(&self.frames, &FRAME_LOG).map(|reader| *reader.deployment())
     }
+
+    /// The number of the last record that can be read.
+    fn records(&self) -> u64 {
+        JournalReader::latest(&self.frames, &FRAME_LOG, 2).map_or(0, |mut reader| {
+            // Indexing reports any damage.
+            let _ = reader.read(|_| Ok::<_, Error>(()));
+            reader.head().records
+        })
+    }
 }
 
 /// The added folders, by host. They have a file of their own, so that a rebuild keeps them.
@@ -61,7 +71,7 @@ impl Hosts {
     }
 
     /// A deployment has one name. With none given, that is the one it has here already, or else its folder's.
-    pub fn add(&mut self, home: &Home, folder: &Path, host: Option<&str>) -> Result<String, Error> {
+    pub fn add(&mut self, home: &Home, folder: &Path, host: Option<&str>, indexed: &[Log]) -> Result<String, Error> {
         let folder = folder.canonicalize().map_err(|error| Error::unreadable(folder, error))?;
         let deployment = Source::added("", &folder).deployment()?;
         let is_same = |source: &Source| source.deployment().is_ok_and(|other| other == deployment);
@@ -71,7 +81,19 @@ impl Hosts {
                  To look into it, give it an index of its own with --home and --index"
             )));
         }
-        let known = self.sources().find(is_same).map(|source| source.host);
+        let known = self.sources().find(is_same);
+        let indexed = indexed.iter().filter(|log| log.deployment == Some(hex::encode(deployment)));
+        let lengths = indexed.map(|log| (log.records.max(log.lost_record.unwrap_or(0)), &log.host));
+        if let Some((most, host)) = lengths.chain(known.iter().map(|known| (known.records(), &known.host))).max()
+            && let records = Source::added("", &folder).records()
+            && records < most
+        {
+            return Err(Error::new(format!(
+                "{folder:?} ends at record {records}, and the host {host} is known up to record {most}; \
+                 add a newer copy, or first run `pawl index remove {host}`"
+            )));
+        }
+        let known = known.map(|source| source.host);
         let named = if folder.ends_with("frames") { folder.parent().unwrap_or(&folder) } else { &folder };
         let default = known.clone().unwrap_or_else(|| named.file_name().unwrap_or_default().to_string_lossy().into());
         let host = host.map_or(default, str::to_owned);

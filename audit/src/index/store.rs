@@ -2,8 +2,8 @@
 
 use super::fault::Fault;
 use super::folder::{open_private, unwritable};
-use super::stamp::{SETTLING, stamp};
 use crate::Error;
+use crate::stamp::SETTLING;
 use nix::fcntl::AT_FDCWD;
 use nix::sys::stat::{UtimensatFlags, utimensat};
 use nix::sys::statvfs::statvfs;
@@ -18,7 +18,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// Of the schema, and of all that is kept in it. An index of any other version is rebuilt.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 pub(super) const DATABASE: &str = "index.sqlite";
 /// Says how Pawl left the database: its inode and, unless a write was under way, its size and time.
 const SEAL: &str = "index.seal";
@@ -51,7 +51,9 @@ pub(super) fn read_only(folder: &Path) -> rusqlite::Result<Connection> {
 
 fn seal_of(folder: &Path) -> Option<String> {
     let journal_bytes = folder.join(JOURNAL).metadata().map_or(0, |journal| journal.len());
-    Some(format!("{} {journal_bytes}", stamp(&folder.join(DATABASE).metadata().ok()?)))
+    // The time of modification, since a seal dates that back and need not wait for the file to settle.
+    let file = folder.join(DATABASE).metadata().ok()?;
+    Some(format!("{} {} {}.{} {journal_bytes}", file.ino(), file.len(), file.mtime(), file.mtime_nsec()))
 }
 
 fn write_seal(folder: &Path, seal: &str) -> Result<(), Error> {

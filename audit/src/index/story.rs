@@ -82,15 +82,22 @@ fn distance_us(rows: &[Row], verdict: &Row) -> Option<u64> {
         && (entry.kind == Kind::Forfeit || question.turn_id == entry.turn_id)
         && entry.time_us >= question.time_us;
     let distance_us = entry.time_us.0.abs_diff(ended.entry.time_us.0);
-    let is_for = |reason: Reason| entry.outcome.as_deref() == Some(reason.name());
-    let fits = match (ended.entry.kind, ended.entry.outcome.as_deref()?) {
-        (Kind::Ruling, act) if act == Act::Deny.name() => is_for(Reason::Denied),
-        (Kind::Ruling, _) => !is_for(Reason::Denied),
-        (Kind::Lapse, cause) if cause == Cause::TimedOut.name() => is_for(Reason::Unapproved),
-        (Kind::Lapse, _) => is_for(Reason::Revoked) && u128::from(distance_us) < HOLD_TIME_MAX.as_micros(),
+    let is_late = ended.entry.kind == Kind::Lapse
+        && entry.outcome.as_deref() == Some(Reason::Revoked.name())
+        && u128::from(distance_us) >= HOLD_TIME_MAX.as_micros();
+    (is_same && may_lead_to(ended, entry.outcome.as_deref()) && !is_late).then_some(distance_us)
+}
+
+/// Whether a question whose last row is `ended` can have been refused for `reason` or, with none, forfeited.
+pub(super) fn may_lead_to(ended: &Row, reason: Option<&str>) -> bool {
+    let is_for = |known: Reason| reason == Some(known.name());
+    match (ended.entry.kind, ended.entry.outcome.as_deref()) {
+        (Kind::Ruling, Some(act)) if act == Act::Deny.name() => is_for(Reason::Denied),
+        (Kind::Ruling, Some(_)) => !is_for(Reason::Denied),
+        (Kind::Lapse, Some(cause)) if cause == Cause::TimedOut.name() => is_for(Reason::Unapproved),
+        (Kind::Lapse, Some(_)) => is_for(Reason::Revoked),
         _ => false,
-    };
-    (is_same && fits).then_some(distance_us)
+    }
 }
 
 /// The stories of the requests that have a row in `wanted`. `rows` are in order, and `waiting` are open questions.

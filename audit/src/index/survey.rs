@@ -1,8 +1,8 @@
 //! Whether a folder still holds the segments that were indexed.
 
-use super::stamp::settled_stamp;
 use crate::Error;
 use crate::reader::{JournalReader, segments};
+use crate::stamp::settled_stamp;
 use pawl_abi::Digest;
 use pawl_stage::journal::{FRAME_LOG, Segment};
 use rusqlite::Connection;

@@ -66,7 +66,9 @@ impl Index {
         self.with_store(watcher, |store| ingested::add(store, &folder, rows))
     }
 
-    /// Writes the rows in `scope`, oldest first, and gives the [`warnings`]. A slow reader holds up no update.
+    /// Writes the rows in `scope` as they were logged or ingested, and gives the [`warnings`].
+    ///
+    /// A slow reader holds up no update.
     pub fn export<E: From<Error> + From<io::Error>>(
         &mut self,
         scope: &Scope,
@@ -74,16 +76,10 @@ impl Index {
         out: impl Write,
         watcher: Watcher<'_>,
     ) -> Result<Vec<String>, E> {
-        let lock = self.lock(watcher)?;
-        self.with_store(watcher, |_| Ok(()))?;
-        let connection = self.read()?;
-        // The first read fixes what the transaction sees, before another process can begin an update.
-        let begun = connection.execute_batch("BEGIN").and_then(|()| warnings(&connection));
-        drop(lock);
-
+        let snapshot = self.snapshot(watcher)?;
         let mut exporter = Exporter::new(format, out)?;
-        let written = begun.and_then(|mut warnings| {
-            let mut is_empty = true;
+        let written = snapshot.and_then(|connection| {
+            let (mut warnings, mut is_empty) = (warnings(&connection)?, true);
             let sql = format!("{} WHERE {} ORDER BY entry.id", Row::SELECT, Scope::CONDITION);
             for row in connection.prepare(&sql)?.query_map(scope.values(), Row::read)? {
                 is_empty = false;

@@ -3,19 +3,11 @@
 use super::{Pass, Report};
 use crate::Error;
 use crate::reader::JournalReader;
+use crate::stamp::Stamp;
 use pawl_stage::Home;
 use pawl_stage::journal::{FRAME_LOG, Format, Head, LEDGER, is_being_written, segments};
 use std::collections::BTreeMap;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-
-/// No write leaves this as it was: unlike the time of modification, that of the last change cannot be set.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Stamp {
-    file: (u64, u64),
-    bytes: u64,
-    changed: (i64, i64),
-}
 
 /// The state of all that a verification reads. Taken before one, it tells later whether the result still stands.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,6 +21,11 @@ impl Stamps {
     pub fn of(home: &Home) -> Self {
         let (frames, ledger) = (stamps(&home.frames(), &FRAME_LOG), stamps(&home.ledger(), &LEDGER));
         Self { frames, ledger, is_running: is_being_written(&home.frames()) }
+    }
+
+    /// Whether any further write is sure to change them.
+    pub fn is_settled(&self) -> bool {
+        self.frames.values().chain(self.ledger.values()).all(Stamp::is_settled)
     }
 
     /// The segment from which to follow the chain again, or none if only reading the whole log will do.
@@ -50,12 +47,7 @@ impl Stamps {
 
 fn stamps(folder: &Path, format: &Format) -> BTreeMap<u64, Stamp> {
     let listed = segments(folder, format).into_iter().flatten();
-    let stamped = listed.filter_map(|segment| {
-        let found = segment.path.metadata().ok()?;
-        let (file, changed) = ((found.dev(), found.ino()), (found.ctime(), found.ctime_nsec()));
-        Some((segment.number, Stamp { file, bytes: found.len(), changed }))
-    });
-    stamped.collect()
+    listed.filter_map(|segment| Some((segment.number, Stamp::of(&segment.path.metadata().ok()?)))).collect()
 }
 
 /// A verification of one home that goes on where it left off.

@@ -38,7 +38,8 @@ pub struct Arguments {
 enum Command {
     /// Index what is new in the logs, and say what the index holds
     ///
-    /// The exit status is 1 if a log does not verify.
+    /// The exit status is 1 if a log cannot be read or does not verify. An added host's copy may end in an unfinished
+    /// batch, which is only a warning.
     #[command(after_help = "Example:\n  pawl index update")]
     Update,
     /// Make the index again from the logs
@@ -48,7 +49,8 @@ enum Command {
     Rebuild,
     /// Index another host's logs too, from now on
     ///
-    /// Copy newer logs over the folder at any time. A newer copy in another folder takes the older one's place.
+    /// Copy newer logs over the folder at any time. A newer copy in another folder takes the older one's place,
+    /// and a shorter one is refused.
     #[command(
         after_help = "Example:\n  rsync -a web-2:/var/log/pawl/ /srv/copies/web-2 && pawl index add /srv/copies/web-2"
     )]
@@ -75,7 +77,7 @@ enum Command {
         /// JSON Lines [default: standard input]
         file: Option<PathBuf>,
     },
-    /// Write the ledger to standard output, oldest first
+    /// Write the ledger to standard output, in the order in which rows were logged or ingested
     #[command(after_help = "Examples:
   pawl index export > ledger.jsonl
   pawl index export --format csv --agent coder --since 24h > coder.csv")]
@@ -259,5 +261,5 @@ fn show(contents: &Contents, out: &mut Output) -> Result<ExitCode> {
         contents.warnings.iter().try_for_each(|warning| out.line(format!("Warning: {warning}")))
     };
     let said = say();
-    exit(contents.hosts.iter().all(|host| host.log.fault.is_none()), said.and_then(|()| out.flush()))
+    exit(contents.hosts.iter().all(|host| host.log.is_sound()), said.and_then(|()| out.flush()))
 }

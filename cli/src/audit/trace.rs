@@ -3,7 +3,7 @@
 use super::index::{Location, Narrowing, exit, remark, watched};
 use super::{Output, counted};
 use anyhow::Result;
-use pawl_audit::index::{Entry, Kind, Request, Row, State, Story, Trace, trace};
+use pawl_audit::index::{Entry, Kind, Request, Row, State, Story, Trace};
 use pawl_stage::Home;
 use std::collections::BTreeMap;
 use std::io;
@@ -12,7 +12,7 @@ use std::process::ExitCode;
 /// Show one turn or action from request to outcome, with its refusals and approvals
 ///
 /// It brings the index up to date first. Times are in UTC. The exit status is 1 if nothing has the id, or if several
-/// ids start with it.
+/// ids start with it and none is it.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   pawl trace fix-login-7                Each request with that Pawl-Turn header
@@ -37,7 +37,7 @@ pub(super) fn run(
     out: &mut Output,
 ) -> Result<ExitCode> {
     let (mut index, scope) = (location.open(home)?, narrowing.into());
-    let found = watched(false, |watcher| index.query(watcher, |connection| trace(connection, &id, &scope, last)))??;
+    let found = watched(false, |watcher| index.trace(&id, &scope, last, watcher))??;
     let said = if out.is_json { out.json(&found) } else { show(&found, &id, out) }.and_then(|()| out.flush());
     if !out.is_json {
         found.warnings.iter().for_each(remark);
@@ -58,11 +58,14 @@ fn show(found: &Trace, asked: &str, out: &mut Output) -> io::Result<()> {
     if found.id != asked {
         out.line(format!("Taking {asked:?} for {:?}.", found.id))?;
     }
+    if let Some(also) = &found.also {
+        out.line(format!("Also showing {also:?}, which starts with {asked:?}."))?;
+    }
     if !found.complete {
         out.line("Earlier rows are left out, and are not counted below. Raise -n, or give --until.")?;
     }
     for (place, story) in found.stories.iter().enumerate() {
-        if place > 0 || found.id != asked || !found.complete {
+        if place > 0 || found.id != asked || found.also.is_some() || !found.complete {
             out.line("")?;
         }
         out.line(heading(story))?;

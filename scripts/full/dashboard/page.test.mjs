@@ -171,6 +171,10 @@ test("a search finds text, an effect id and an agent, and the list has pages", a
 
 test("refusals are counted by reason and cite the law, and closings lead to their frames", async () => {
   await go("Refusals");
+  await page.getByRole("searchbox").fill("agent:support reason:closed");
+  await hasRows(7);
+  await page.getByRole("searchbox").fill("");
+  await page.waitForURL(/refusals$/);
   await page.getByRole("link", { name: "Closed 7" }).click();
   await hasRows(7);
   await shows(rows.first(), "support", "the agent used customers", 'closes = ["mail"]');
@@ -326,6 +330,20 @@ for (const colorScheme of /** @type {const} */ (["light", "dark"])) {
     });
   }
 }
+
+test("a view that does not answer holds up no pill", async () => {
+  await go("Frames");
+  const stalled = page.waitForRequest(/api\/frames/);
+  await page.route(/api\/frames/, () => {});
+  await act("triage", read("absent.txt"));
+  await stalled;
+  await pipeline?.stop();
+  await page.locator("#pills", { hasText: "Pipeline stopped" }).waitFor({ timeout: 20_000 });
+  await page.unroute(/api\/frames/);
+  await go("Log");
+  pipeline = await startPipeline();
+  await says("Pipeline running");
+});
 
 test("a tampered log is shown as failing, in every view, until it is put right", async () => {
   await pipeline?.stop();

@@ -2,7 +2,9 @@
 
 use crate::Error;
 use crate::dashboard::board::Board;
+use crate::stamp::Stamp;
 use crate::status::{Accounts, AgentStatus, agent_status};
+use crate::verify::Stamps;
 use pawl_law::{Law, Tally};
 use serde::Serialize;
 
@@ -45,8 +47,20 @@ pub struct Budgets {
     pub closings: Vec<Closed>,
 }
 
-pub fn keep(board: &Board) -> bool {
-    board.budgets.set(Accounts::read(&board.home).and_then(budgets))
+/// It reads nothing while the frame log, the ledger and the law are unchanged, as in a flood of refusals.
+pub fn keeper() -> impl FnMut(&Board) -> bool {
+    let mut read = None;
+    move |board| {
+        let (logs, law) = (Stamps::of(&board.home), board.home.sealed_law().metadata().ok().as_ref().map(Stamp::of));
+        let is_settled = logs.is_settled() && law.iter().all(Stamp::is_settled);
+        let now = Some((logs, law));
+        if now == read {
+            return true;
+        }
+        let went_well = board.budgets.set(Accounts::read(&board.home).and_then(budgets));
+        read = now.filter(|_| went_well && is_settled);
+        went_well
+    }
 }
 
 fn budgets(accounts: Accounts) -> Result<Budgets, Error> {
@@ -81,4 +95,26 @@ fn closings(law: &Law, tally: &Tally) -> Vec<Closed> {
         })
     });
     closed.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{Forge, LAW, PAY};
+    use std::sync::Arc;
+
+    #[test]
+    fn the_budgets_are_read_again_only_after_a_change() {
+        let mut forge = Forge::new(LAW);
+        let (board, mut keep) = (Board::new(&forge.act(PAY, 1).home, "unused".into()), keeper());
+        std::thread::sleep(crate::stamp::SETTLING);
+        let mut round = || {
+            assert!(keep(&board));
+            board.budgets.get().unwrap()
+        };
+        let first = round();
+        assert!(Arc::ptr_eq(&first, &round()));
+        forge.act(PAY, 1);
+        assert_eq!(round().accounts.history.engagement, 2);
+    }
 }

@@ -14,6 +14,8 @@ pub enum Indexing {
         total: u64,
     },
     Ready,
+    /// It was ready, and falls behind while another process has its lock.
+    Waiting,
     Failed(Error),
 }
 
@@ -31,12 +33,15 @@ impl Indexing {
     fn note(&mut self, progress: Progress<'_>) {
         *self = match (progress, &*self) {
             // A running pipeline has begun its next segment.
-            (Progress::Reading { done: done @ 1.., total, .. }, Self::Ready) if total <= done + 1 => return,
+            (Progress::Reading { done: done @ 1.., total, .. }, Self::Ready | Self::Waiting) if total <= done + 1 => {
+                return;
+            }
             (Progress::Reading { done, total, .. }, _) => Self::Building { done, total: total + 1 },
             (Progress::Sorting, &Self::Building { total, .. }) => {
                 Self::Building { done: total.saturating_sub(1), total }
             }
             (Progress::Sorting | Progress::Note(_), _) => Self::default(),
+            (Progress::Waiting, Self::Ready) => Self::Waiting,
             (Progress::Waiting | Progress::Finished, _) => return,
         };
     }

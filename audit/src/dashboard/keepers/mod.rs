@@ -30,8 +30,9 @@ const SLEEP_MAX: Duration = Duration::from_secs(3600);
 /// Reads the budgets, so that the first view has them, and leaves all else to threads that last as long as the process.
 pub(super) fn start(board: &Arc<Board>, index: Index) -> Result<(), Error> {
     let alarm = Alarm::new(&board.home)?;
-    budgets::keep(board);
-    spawn_keeper(board, "budgets", |_| budgets::keep)?;
+    let mut budgets = budgets::keeper();
+    budgets(board);
+    spawn_keeper(board, "budgets", |_| budgets)?;
     spawn_keeper(board, "questions", |_| questions::keeper())?;
     spawn_keeper(board, "refusals", |board| refusals::keeper(&board.home))?;
     spawn_keeper(board, "verification", verification::keeper)?;

@@ -27,12 +27,13 @@ async function follow() {
   following.abort();
   following = new AbortController();
   const { signal } = following;
+  const redraw = redrawer(signal);
   let query = {};
   while (!signal.aborted) {
     try {
       take(await get("summary", query, signal));
       query = { after: String(summary?.version) };
-      if (summary && (!link.isFrozen || isOfSummary())) await draw(summary, false);
+      redraw();
       if (document.hidden) return;
       await rest(REST_MS);
     } catch (error) {
@@ -42,6 +43,28 @@ async function follow() {
       await rest(RETRY_MS);
     }
   }
+}
+
+/**
+ * Draws the view apart from the summary, which a slow view must not hold up. Calls during one drawing make one more.
+ * @param {AbortSignal} signal
+ */
+function redrawer(signal) {
+  let [drawn, isDue] = [Promise.resolve(), false];
+  const drawLatest = async () => {
+    isDue = false;
+    try {
+      if (!signal.aborted && summary && (!link.isFrozen || isOfSummary())) await draw(summary, false);
+    } catch (error) {
+      if (signal.aborted) return;
+      fail(error);
+      await rest(RETRY_MS);
+      if (!signal.aborted) void follow();
+    }
+  };
+  return () => {
+    if (!isDue) [drawn, isDue] = [drawn.then(drawLatest), true];
+  };
 }
 
 /** @param {Summary} latest */

@@ -30,3 +30,19 @@ export function here(changes) {
  * @param {Changes} changes
  */
 export const filtered = (changes) => here({ offset: null, before: null, ...changes });
+
+/**
+ * Makes a filter of each word such as `agent:coder`.
+ * @param {URLSearchParams} params
+ * @param {string[]} filters
+ */
+export function queryOf(params, filters) {
+  const query = new URLSearchParams(params);
+  const words = (params.get("q") ?? "").split(/\s+/).filter((word) => {
+    const [, name = "", value = ""] = /^(\w+):(.*)$/.exec(word) ?? [];
+    if (filters.includes(name)) query.set(name, value);
+    return !filters.includes(name);
+  });
+  query.set("q", words.join(" "));
+  return query;
+}

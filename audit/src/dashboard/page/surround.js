@@ -43,6 +43,13 @@ const warnings = (shown, { verification, index, troubles, notes }) => [
       "Frames and burn-downs are incomplete until it is done.",
       progress("Building the index", index),
     ),
+  index.state === "waiting" &&
+    banner(
+      "warn",
+      "waiting",
+      h("strong", {}, "Waiting for another process that is updating the index. "),
+      "Frames and burn-downs may be out of date.",
+    ),
   ...(shown.path === "" ? notes : []).map((note) => banner("plain", "note", "Note: ", prose(note), ".")),
 ];
 

@@ -67,7 +67,7 @@ export interface Summary {
   totals: { agents: number; capacity: number; units_left: number; actions: number; closings: number } | null;
   waiting: number;
   refusals: number;
-  index: { state: "building"; done: number; total: number } | { state: "ready" | "failed" };
+  index: { state: "building"; done: number; total: number } | { state: "ready" | "waiting" | "failed" };
   verification: Verification;
 }
 

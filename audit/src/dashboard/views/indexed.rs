@@ -12,6 +12,8 @@ pub struct Indexed<'a> {
     pub log: i64,
     /// A new index gets its SQL indexes last. Until then, only the table's own order and the text search are quick.
     pub is_sorted: bool,
+    /// Whether the pipeline runs.
+    pub is_running: bool,
 }
 
 /// Gives nothing if an index that is being built cannot answer yet.
@@ -23,7 +25,7 @@ pub fn ask<T>(board: &Board, query: impl FnOnce(&Indexed<'_>) -> rusqlite::Resul
             let connection = &*connection.transaction()?;
             let log = connection.query_row("SELECT id FROM logs WHERE host = ?", [LOCAL], |row| row.get(0))?;
             let is_sorted = connection.prepare("SELECT 1 FROM sqlite_schema WHERE name = 'by_agent'")?.exists([])?;
-            query(&Indexed { connection, log, is_sorted })
+            query(&Indexed { connection, log, is_sorted, is_running: board.is_running() })
         };
         ask()
             .map_err(|why| Error::new(format!("cannot read the index: {why}. If that lasts, run `pawl index rebuild`")))

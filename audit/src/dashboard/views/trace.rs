@@ -3,7 +3,7 @@
 use super::indexed::{Indexed, ask};
 use super::{Query, Trouble, View};
 use crate::dashboard::board::Board;
-use crate::index::{LOCAL, Row, Scope, Story, trace};
+use crate::index::{Row, Scope, Story, trace_here};
 use rusqlite::{Result, params};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -20,13 +20,11 @@ struct Steps {
 /// What `pawl trace ID` finds of this agent in this turn of this log, and what other tools say of that.
 fn steps(index: &Indexed<'_>, id: &str, agent: Option<&str>, turn: Option<&str>) -> Result<Steps> {
     let scope = Scope { agent: agent.map(String::from), ..Scope::default() };
-    let found = trace(index.connection, id, &scope, STEPS_MAX)?;
-    let is_meant = |story: &Story| {
-        let is_own = story.agent.as_deref() == agent && story.turn.as_deref() == turn;
-        found.id == id && story.host.as_ref().is_none_or(|host| host == LOCAL && is_own)
-    };
-    let requests = found.stories.into_iter().filter(is_meant).flat_map(|story| story.requests);
-    Ok(Steps { rows: requests.flat_map(|request| request.rows).collect(), is_whole: found.complete })
+    let (stories, is_whole) = trace_here(index.connection, id, &scope, STEPS_MAX, index.is_running)?;
+    let is_meant =
+        |story: &Story| story.host.is_none() || (story.agent.as_deref() == agent && story.turn.as_deref() == turn);
+    let requests = stories.into_iter().filter(is_meant).flat_map(|story| story.requests);
+    Ok(Steps { rows: requests.flat_map(|request| request.rows).collect(), is_whole })
 }
 
 fn when_sorted(board: &Board, query: impl FnOnce(&Indexed<'_>) -> Result<Option<Value>>) -> View {

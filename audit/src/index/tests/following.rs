@@ -96,7 +96,8 @@ fn a_missing_segment_is_a_fault() {
 #[test]
 fn with_nothing_new_nothing_is_written() {
     let mut forge = Forge::new(LAW);
-    fs::File::open(forge.act(PAY, 1).stop().segment(1)).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    forge.act(PAY, 1).stop();
+    std::thread::sleep(crate::stamp::SETTLING);
     let path = caught_up(&forge).path();
     let before = path.metadata().unwrap().modified().unwrap();
     caught_up(&forge);
@@ -135,4 +136,58 @@ fn an_index_of_another_version_is_rebuilt() {
     let change = |store: &Store| store.write(|connection| Ok(connection.pragma_update(None, "user_version", 99)?));
     index.with_store(&mut |_| {}, change).unwrap();
     assert!(update(&mut index)[0].contains("version 99"));
+}
+
+#[test]
+fn a_log_that_was_cut_is_warned_of_until_it_is_whole_or_the_index_is_rebuilt() {
+    let mut forge = Forge::new(LAW);
+    let short = fs::read(forge.act(PAY, 1).sign().segment(1)).unwrap();
+    let long = fs::read(forge.act(PAY, 2).sign().segment(1)).unwrap();
+    let other = fs::read(Forge::new(LAW).act(PAY, 3).act(PAY, 1).act(PAY, 1).stop().segment(1)).unwrap();
+    let mut index = caught_up(&forge);
+    for (bytes, is_lost) in [(&short, true), (&long, false), (&short, true), (&other, true)] {
+        fs::write(forge.segment(1), bytes).unwrap();
+        update(&mut index);
+        assert_eq!(warned(&caught_up(&forge)).contains("cut or replaced"), is_lost);
+    }
+    index.rebuild(&mut |_| {}).unwrap();
+    assert_eq!(warned(&index), "");
+}
+
+#[test]
+fn a_shorter_copy_of_a_host_is_not_added() {
+    let (mut forge, desk) = (Forge::new(LAW), tempfile::tempdir().unwrap());
+    let [old, new] = ["old", "new"].map(|name| {
+        let (folder, segment) = (desk.path().join(name), forge.act(PAY, 1).sign().segment(1));
+        fs::create_dir(&folder).unwrap();
+        fs::copy(&segment, folder.join(segment.file_name().unwrap())).unwrap();
+        folder
+    });
+    let mut index = Index::create(&Home::new(desk.path()), None).unwrap();
+    let add = |index: &mut Index, folder: &Path| index.add(folder, Some("web"), &mut |_| {});
+    add(&mut index, &old).and_then(|_| add(&mut index, &new)).unwrap();
+    assert!(add(&mut index, &old).unwrap_err().why.contains("add a newer copy"));
+    update(&mut index);
+    fs::remove_dir_all(new).unwrap();
+    assert!(add(&mut index, &old).unwrap_err().why.contains("add a newer copy"));
+}
+
+#[test]
+fn rows_that_the_ingested_file_loses_are_kept_until_a_rebuild() {
+    let forge = Forge::new(LAW);
+    let (mut index, path) = (caught_up(&forge), forge.home.path().join("index/ingested.jsonl"));
+    ingest(&mut index, 0..3, "a");
+    let whole = fs::read_to_string(&path).unwrap();
+    let mut holds = |text: &str, lost: &str| {
+        fs::write(&path, text).unwrap();
+        update(&mut index);
+        assert_eq!((rows(&index).len(), warned(&index).is_empty()), (3, lost.is_empty()));
+        assert!(warned(&index).contains(lost));
+    };
+    holds(whole.lines().next().unwrap(), "has lost 2 row");
+    holds(&whole, "");
+    fs::remove_file(&path).unwrap();
+    assert!(rows(&caught_up(&forge)).len() == 3 && warned(&index).contains("has lost 3 row"));
+    index.rebuild(&mut |_| {}).unwrap();
+    assert_eq!((rows(&index).len(), warned(&index)), (0, String::new()));
 }

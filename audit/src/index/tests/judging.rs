@@ -52,17 +52,17 @@ fn damage_to_what_was_indexed_is_noticed_and_so_is_its_mending() {
         let mut forge = Forge::new(LAW);
         forge.act(PAY, 1).sign().act(PAY, 1).roll().act(PAY, 1).sign().act(PAY, 1).stop();
         // Old files are known by their stamps.
-        for number in [1, 2] {
-            let file = std::fs::File::open(forge.segment(number)).unwrap();
-            file.set_modified(std::time::UNIX_EPOCH).unwrap();
-        }
+        std::thread::sleep(crate::stamp::SETTLING);
         let mut index = caught_up(&forge);
         assert_eq!((verified(&index), count(&index, "segments WHERE stamp NOTNULL")), (vec![true; 4], 2));
 
         let whole = std::fs::read(forge.segment(segment)).unwrap();
         let mut damaged = whole.clone();
         damaged[whole.windows(4).enumerate().filter(|(_, marker)| marker == b"PWLB").nth(2).unwrap().0 + 90] ^= 1;
+        let time = forge.segment(segment).metadata().unwrap().modified().unwrap();
         std::fs::write(forge.segment(segment), damaged).unwrap();
+        std::fs::File::open(forge.segment(segment)).unwrap().set_modified(time).unwrap();
+        std::thread::sleep(crate::stamp::SETTLING);
         assert_eq!(update(&mut index).len(), 1);
         assert!(warned(&index).contains("does not verify") && !verified(&index).contains(&true), "{segment}");
 
@@ -70,4 +70,21 @@ fn damage_to_what_was_indexed_is_noticed_and_so_is_its_mending() {
         update(&mut index);
         assert_eq!((verified(&index), warned(&index)), (vec![true; 4], String::new()));
     }
+}
+
+#[test]
+fn a_log_with_a_damaged_last_batch_or_no_segment_is_not_sound() {
+    let mut forge = Forge::new(LAW);
+    let path = forge.act(PAY, 1).stop().segment(1);
+    let whole = std::fs::read(&path).unwrap();
+    let is_sound = || Index::open(&forge.home, None).unwrap().query(&mut |_| {}, logs).unwrap()[0].is_sound();
+    assert!(is_sound());
+    let mut damaged = whole.clone();
+    damaged[whole.windows(4).rposition(|marker| marker == b"PWLB").unwrap() + 90] ^= 1;
+    std::fs::write(&path, damaged).unwrap();
+    assert!(!is_sound());
+    std::fs::write(&path, whole).unwrap();
+    assert!(is_sound());
+    std::fs::remove_file(&path).unwrap();
+    assert!(!is_sound());
 }

@@ -55,6 +55,19 @@ fn count(index: &Index, from: &str) -> u64 {
     index.read().unwrap().query_row(&format!("SELECT count(*) FROM {from}"), [], |row| row.get(0)).unwrap()
 }
 
+/// Ingests rows with these ledger ids, all of one action.
+fn ingest(index: &mut Index, ids: std::ops::Range<u32>, action: &str) {
+    let line = |id: u32| {
+        let row = serde_json::json!({
+            "ledger_id": id, "turn_id": "other", "action_id": action, "capability_id": "c",
+            "authorization_decision_id": "d", "surface": "s",
+        });
+        format!("{row}\n")
+    };
+    let lines = String::from_iter(ids.map(line));
+    index.ingest::<Box<dyn std::error::Error>>(lines.as_bytes(), &mut |_| {}, |_, why| panic!("{why}")).unwrap();
+}
+
 /// Asks about a payment of 3.
 fn ask(forge: &mut Forge, id: u8, expires_us: u64) -> &mut Forge {
     let (ask, mut record) = (Ask { id: [id; 16], claim: claim(PAY, 3), expires_us, turn_bytes: 1 }, Vec::new());

@@ -56,7 +56,7 @@ const unattended = ({ unattended, unattended_units, sealed }) =>
 /** @type {(agent: Agent, summary: Summary) => Element} */
 function trend(agent, { index }) {
   if (agent.burn_down.length) return curve(agent.burn_down, agent.capacity, toneOf(agent));
-  return h("small", {}, index.state === "ready" ? "No frames to draw" : "Not indexed yet");
+  return h("small", {}, ["ready", "waiting"].includes(index.state) ? "No frames to draw" : "Not indexed yet");
 }
 
 /** @param {Agent} agent */

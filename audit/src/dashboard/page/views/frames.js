@@ -5,7 +5,7 @@ import { get } from "../api.js";
 import { h } from "../dom.js";
 import { counted, exact, time, worded } from "../format.js";
 import { badge, chips, empty, narrows, noMatch, opens, pagerByAge, table } from "../parts.js";
-import { here } from "../route.js";
+import { here, queryOf } from "../route.js";
 import { quoted } from "../text.js";
 
 const FILTERS = ["agent", "domain", "outcome"];
@@ -16,21 +16,6 @@ const OUTCOMES = { done: "good", failed: "warn", timed_out: "warn", withheld: "b
 
 /** @param {Row} frame */
 export const outcomeOf = ({ outcome }) => badge(OUTCOMES[outcome ?? ""] ?? "plain", worded(outcome ?? "no outcome"));
-
-/**
- * Makes a filter of each word such as `agent:coder`.
- * @param {URLSearchParams} params
- */
-function queryOf(params) {
-  const query = new URLSearchParams(params);
-  const words = (params.get("q") ?? "").split(/\s+/).filter((word) => {
-    const [, name = "", value = ""] = /^(\w+):(.*)$/.exec(word) ?? [];
-    if (FILTERS.includes(name)) query.set(name, value);
-    return !FILTERS.includes(name);
-  });
-  query.set("q", words.join(" "));
-  return query;
-}
 
 /** @type {(query: URLSearchParams, signal: AbortSignal) => Promise<{ rows: Row[], older: string | null }>} */
 async function search(query, signal) {
@@ -61,7 +46,7 @@ export const frames = {
   icon: "frames",
   search: "Search text, an effect id, or agent:NAME",
   async draw(params, summary, signal) {
-    const { rows, older } = await search(queryOf(params), signal);
+    const { rows, older } = await search(queryOf(params, FILTERS), signal);
     const list = table("Frames, newest first", rows, (frame) => frame.ledger_id, [
       ["Time", "tight soft", opener],
       ["Agent", "named strong", (frame) => narrows("agent", frame.agent)],

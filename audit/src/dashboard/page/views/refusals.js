@@ -6,8 +6,10 @@ import { meter } from "../chart.js";
 import { h } from "../dom.js";
 import { capital, counted, exact, time, worded } from "../format.js";
 import { badge, chips, empty, narrows, noMatch, pagerByAge, table, turnLink } from "../parts.js";
-import { filtered } from "../route.js";
+import { filtered, queryOf } from "../route.js";
 import { prose, quoted } from "../text.js";
+
+const FILTERS = ["agent", "domain", "reason"];
 
 /** @type {(reasons: Replies["refusals"]["reasons"], chosen: string | null) => HTMLElement} */
 function byReason(reasons, chosen) {
@@ -42,7 +44,7 @@ export const refusals = {
   search: "Search requests, turns and names",
   count: (summary) => ["plain", summary.refusals],
   async draw(params, summary, signal) {
-    const { rows, reasons, matching, older, lost } = await get("refusals", params, signal);
+    const { rows, reasons, matching, older, lost } = await get("refusals", queryOf(params, FILTERS), signal);
     const none = summary.refusals > 0 ? noMatch() : empty("refusal", "No refusals", "Nothing has been refused.");
     const list = table("Refusals, newest first", rows, (refusal) => refusal.sequence, [
       [
@@ -59,7 +61,7 @@ export const refusals = {
     const note = lost > 0 && h("p", { class: "soft" }, `The refusal log no longer has ${counted(lost, "other")}.`);
     return {
       lead: [reasons.length > 0 && byReason(reasons, params.get("reason"))],
-      filters: chips(params, ["agent", "domain", "reason"]),
+      filters: chips(params, FILTERS),
       body: rows.length ? [list, pagerByAge(counted(matching, "refusal"), params, older), note] : [none],
     };
   },
