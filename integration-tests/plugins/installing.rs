@@ -52,6 +52,7 @@ fn install_refuses_each_bad_package_and_keeps_nothing_of_it() {
         (asking(&["{ kind = 'clipboard' }"]), r#"does not offer the capability "clipboard""#),
         (asking(&["{ kind = 'host', host = '*.test' }"]), "is not a host"),
         (asking(&["{ kind = 'read', path = '../up' }"]), "is not a plain path"),
+        (asking(&[&format!("{{ kind = 'read', path = '{}' }}", "a".repeat(256))]), "is over 255 bytes"),
     ] {
         sign_anything(&deployment, ECHO, &manifest);
         refuses(&deployment, words);
@@ -74,6 +75,44 @@ fn install_refuses_each_bad_package_and_keeps_nothing_of_it() {
     assert!(
         deployment.succeeds(&["plugin", "install", "package", "--experimental"]).contains("echo 1.0.0, experimental")
     );
+}
+
+#[test]
+fn a_small_component_that_stands_for_much_memory_is_refused() {
+    let deployment = Deployment::unsealed();
+    deployment.succeeds(&["plugin", "trust", &sign_anything(&deployment, ECHO, &echo_manifest()), "echo"]);
+    let with = |parts: &str| ECHO.replace("(core module $code", &format!("{parts} (core module $code"));
+    let (globals, elements) = ("(global (mut i32) (i32.const 0))".repeat(17_000), "0 ".repeat(17_000));
+    let instance = "(core instance (instantiate $big))";
+    for (parts, words) in [
+        ("(core module (memory 1))".repeat(8), "it defines 9 memories"),
+        ("(core module (table 1 funcref))".repeat(33), "it defines 33 tables"),
+        (format!("(core module $big {globals}) {}", instance.repeat(250)), "251 instances and a module of 17000"),
+        (format!("(component (core module $big (func) (elem func {elements})) {instance})"), "256 instances"),
+    ] {
+        sign_anything(&deployment, &with(&parts), &echo_manifest());
+        refuses(&deployment, words);
+    }
+    sign_anything(&deployment, &with(&"(core module (memory 1))".repeat(7)), &echo_manifest());
+    deployment.succeeds(&["plugin", "install", "package"]);
+}
+
+#[test]
+fn a_schema_whose_references_multiply_does_not_stall_a_client() {
+    let deployment = Deployment::unsealed();
+    let twice = |level: u32| json!({ "anyOf": vec![json!({ "$ref": format!("#/$defs/{}", level - 1) }); 2] });
+    let mut levels = serde_json::Map::from_iter((1..=20).map(|level| (level.to_string(), twice(level))));
+    levels.insert("0".into(), json!({ "type": "string" }));
+    let schema = json!({ "type": "object", "$ref": "#/$defs/20", "$defs": levels });
+    deployment.install(
+        "echo",
+        ECHO,
+        &echo_manifest().replace("schema.type = 'object'", &format!("schema = '{schema}'")),
+    );
+    deployment.seal(&echo_law());
+    let _up = deployment.up();
+    let said = deployment.fails(&["call", "echo", "echo"]);
+    assert!(said.contains("does not fit the tool's schema"), "{said}");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use super::*;
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 
 /// The plugin does not run, the operator is told why, and other actions go on.
 #[track_caller]
@@ -75,4 +76,43 @@ fn a_revoked_publishers_plugin_stops_at_once_and_for_good() {
     is_shut_out(&deployment, "a later release");
     fs::remove_file(deployment.path("home/plugins/trust.toml")).unwrap();
     is_shut_out(&deployment, "is not trusted");
+}
+
+#[test]
+fn a_renewal_keeps_the_pinned_package() {
+    let (deployment, _) = Deployment::with_echo();
+    deployment.publish(ECHO, &echo_manifest().replace("1.0.0", "2.0.0"), "echo");
+    deployment.succeeds(&["plugin", "install", "package", "--upgrade"]);
+    let said = deployment.succeeds(&["renew", "me"]);
+    assert!(!said.contains("2.0.0"), "{said}");
+    assert!(deployment.succeeds(&["seal"]).contains("runs echo 2.0.0"));
+    // What the operator has written is taken up.
+    deployment.write_law(&(echo_law() + "version = '1.0.0'"));
+    assert!(deployment.succeeds(&["renew", "me"]).contains("widens  domain echo: runs echo 1.0.0"));
+
+    deployment.publish(&ECHO.replace("(i32.const 64)", "(i32.const 72)"), &echo_manifest(), "echo");
+    copy_folder(&deployment.path("ws/package"), &deployment.home.plugins().join("echo/1.0.0"));
+    assert!(deployment.fails(&["renew", "me"]).contains("not the package that the law pins"));
+}
+
+#[test]
+fn seal_mends_the_modes_of_packages_and_a_barred_one_is_not_called_missing() {
+    let (deployment, _) = Deployment::with_echo();
+    let path = |name| deployment.home.plugins().join(name);
+    let set = |name, mode| fs::set_permissions(path(name), fs::Permissions::from_mode(mode)).unwrap();
+    let mode = |of: &std::path::Path| fs::metadata(of).unwrap().permissions().mode() & 0o777;
+    let parts =
+        [("", 0o700), ("echo", 0o700), ("echo/1.0.0", 0o700), ("echo/1.0.0/compiled", 0o600), ("trust.toml", 0o600)];
+    parts.iter().for_each(|(name, _)| set(*name, 0o777));
+    set("../../ws/code.wasm", 0o644);
+    std::os::unix::fs::symlink(deployment.path("ws/code.wasm"), path("echo/link")).unwrap();
+    assert!(deployment.fails(&["doctor"]).contains("trust.toml"));
+    deployment.succeeds(&["seal"]);
+    assert_eq!(parts.map(|(name, _)| (name, mode(&path(name)))), parts);
+    assert_eq!(mode(&deployment.path("ws/code.wasm")), 0o644);
+
+    set("echo", 0);
+    let said = deployment.up().stop();
+    set("echo", 0o700);
+    assert!(said.contains("mend its owner and mode") && !said.contains("not installed"), "{said}");
 }

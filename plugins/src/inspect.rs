@@ -1,17 +1,23 @@
 //! What `pawl plugin install` and `pawl seal` ask of this program. Each verb reads standard input and writes standard
 //! output, confined. The process that compiles never runs the plugin, so the plugin has no say in its machine code.
 
+use crate::census;
 use crate::engine::{self, TICK};
 use crate::plugin::Plugin;
 use crate::policy::policy;
 use pawl_abi::bounds::{EFFECT_TIME_MAX, PLUGIN_FUEL_MAX};
 use pawl_package::Compiled;
 use pawl_stage::confine::{confine, shed_privileges};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use std::io::{self, Read, Write};
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use wasmtime::{Error, Result, bail, format_err};
 
 const SHA256_HEX_BYTES: usize = 64;
+/// What a verb may allocate, so that no package can take the machine's memory.
+const DATA_BYTES_MAX: u64 = 4 << 30;
+/// Of all cores together. Meanwhile `pawl` holds the lock that a revocation needs.
+const PROCESSOR_SECONDS_MAX: u64 = 900;
 
 pub(crate) fn verb(name: &str) -> Option<fn() -> Result<()>> {
     match name {
@@ -25,6 +31,10 @@ pub(crate) fn verb(name: &str) -> Option<fn() -> Result<()>> {
 fn input() -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     shed_privileges()?;
+    for (resource, most) in [(Resource::Data, DATA_BYTES_MAX), (Resource::Cpu, PROCESSOR_SECONDS_MAX)] {
+        let most = Some(getrlimit(resource).current.map_or(most, |own| own.min(most)));
+        setrlimit(resource, Rlimit { current: most, maximum: most })?;
+    }
     io::stdin().read_to_end(&mut bytes)?;
     Ok(bytes)
 }
@@ -33,8 +43,8 @@ fn input() -> Result<Vec<u8>> {
 fn compile() -> Result<()> {
     let (code, engine) = (input()?, engine::new()?);
     let _confined = confine(policy(true))?;
-    let compiled =
-        engine.precompile_component(&code).map_err(|error| error.context("it is not a component that Pawl can run"));
+    let compiled = census::check(&code).and_then(|()| engine.precompile_component(&code));
+    let compiled = compiled.map_err(|error| error.context("it is not a component that Pawl can run"));
     let mut out = io::stdout();
     out.write_all(&compiled?)?;
     Ok(out.flush()?)

@@ -4,6 +4,7 @@
 #![deny(unsafe_code)]
 
 mod bindings;
+mod census;
 mod engine;
 mod host;
 mod inspect;

@@ -6,10 +6,10 @@ use wasmtime::{ResourceLimiter, Result};
 /// An interpreter with its libraries has tens of thousands.
 const TABLE_ELEMENTS_MAX: usize = 1 << 18;
 /// It also has an instance for each library.
-const INSTANCES_MAX: usize = 256;
-const TABLES_MAX: usize = 32;
+pub(crate) const INSTANCES_MAX: usize = 256;
+pub(crate) const TABLES_MAX: usize = 32;
 /// Each takes gigabytes of address space.
-const MEMORIES_MAX: usize = 8;
+pub(crate) const MEMORIES_MAX: usize = 8;
 
 #[derive(Default)]
 pub(crate) struct Limits {

@@ -80,6 +80,9 @@ impl Tool {
         let Some(validator) = validator.as_ref().filter(|validator| !validator.is_valid(arguments)) else {
             return Vec::new();
         };
+        if !unfolds_within(&self.input_schema, &mut Vec::new(), &mut { SCHEMA_PARTS_MAX }) {
+            return vec!["the request does not fit the tool's schema".into()];
+        }
         (validator.iter_errors(arguments).take(PROBLEMS_MAX))
             .map(|error| match error.instance_path().as_str().strip_prefix('/') {
                 Some(name) => format!("{name}: {}", error.masked()),
@@ -96,4 +99,34 @@ impl Tool {
         let required = required.iter().filter_map(Value::as_str).map(|name| format!(" {name}=…"));
         required.chain(optional.map(|name| format!(" [{name}=…]"))).collect()
     }
+}
+
+/// Of a schema with each reference written out. To name a problem, the validator visits them all.
+const SCHEMA_PARTS_MAX: usize = 20_000;
+const SCHEMA_NESTING_MAX: usize = 256;
+
+/// Whether `part`, which lies within those in `open`, has at most `room` parts once its references are followed.
+fn unfolds_within<'a>(part: &'a Value, open: &mut Vec<&'a Value>, room: &mut usize) -> bool {
+    if *room == 0 || open.len() > SCHEMA_NESTING_MAX {
+        return false;
+    }
+    *room -= 1;
+    if open.iter().any(|outer| std::ptr::eq(*outer, part)) {
+        return true;
+    }
+    let root = open.first().copied().unwrap_or(part);
+    open.push(part);
+    let fits = match part {
+        Value::Array(all) => all.iter().all(|inner| unfolds_within(inner, open, room)),
+        Value::Object(all) => all.iter().all(|(key, inner)| match (key.as_str(), inner.as_str()) {
+            ("$ref" | "$dynamicRef" | "$recursiveRef", Some(target)) => {
+                let target = target.strip_prefix('#').and_then(|pointer| root.pointer(pointer));
+                target.is_some_and(|target| unfolds_within(target, open, room))
+            }
+            _ => unfolds_within(inner, open, room),
+        }),
+        _ => true,
+    };
+    open.pop();
+    fits
 }

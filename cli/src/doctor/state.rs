@@ -57,7 +57,7 @@ pub(super) fn law(home: &Home, law: &Law) -> Result<Findings> {
             warnings.push("law.toml differs from the sealed law; `pawl seal` puts it in force".into())
         }
         Ok(_) => warnings.push(
-            "a folder, a user, a token or Pawl's defaults have changed since the law was sealed; `pawl seal` lists how"
+            "a folder, a user, a token, a plugin or Pawl's defaults have changed since the law was sealed; `pawl seal` lists how"
                 .into(),
         ),
     }

@@ -1,6 +1,6 @@
 //! `pawl plugin install` and `remove`.
 
-use super::{Shelf, author, file, listing, machine_code};
+use super::{Shelf, author, listing, machine_code};
 use crate::seal::keys;
 use anyhow::{Context, Result, bail, ensure};
 use pawl_audit::text::write_json_line;
@@ -41,10 +41,10 @@ pub fn install(home: &Home, folder: &Path, experimental: bool, upgrade: bool, js
     let (place, compiled_path) = (shelf.store.folder(id, version), shelf.store.compiled_path(pin));
     // No version has this name, so a package is there whole or not at all.
     let (parent, draft) = (home.plugins().join(id), place.with_file_name("new"));
-    [&parent, &draft].into_iter().try_for_each(|folder| shelf.folder(folder).create())?;
+    [&parent, &draft].into_iter().try_for_each(|folder| shelf.layout.plugins.folder(folder).create())?;
     let files = package.files().map(|(name, bytes)| (Path::new(name), bytes));
     for (name, bytes) in files.into_iter().chain([(compiled_path.strip_prefix(&place)?, &compiled[..])]) {
-        file(&shelf.layout, &draft.join(name)).write(bytes)?;
+        shelf.layout.plugins.file(&draft.join(name)).write(bytes)?;
     }
     let placed = RealDisk.rename(&draft, &place);
     let placed =

@@ -38,7 +38,7 @@ pub fn refresh(home: &Home, law: &Law, key: &Key) -> Result<()> {
     for pin in law.packages().into_values().filter(|pin| !is_current(&store, pin, law)) {
         let compiled = compile(&store.pinned(pin)?, key);
         let compiled = compiled.with_context(|| format!("cannot compile the plugin {}", pin.manifest.id))?;
-        super::file(&layout, &store.compiled_path(pin)).write(&compiled)?;
+        layout.plugins.file(&store.compiled_path(pin)).write(&compiled)?;
     }
     Ok(())
 }

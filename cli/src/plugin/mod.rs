@@ -6,7 +6,7 @@ mod listing;
 pub mod machine_code;
 mod publishers;
 
-use crate::seal::layout::{Layout, Part};
+use crate::seal::layout::Layout;
 use crate::seal::{self, folders};
 use crate::system;
 use anyhow::{Result, anyhow};
@@ -15,7 +15,7 @@ use pawl_law::Law;
 use pawl_law::kinds::plugin::{Pin, Version, is_id};
 use pawl_package::{PublicKey, Store};
 use pawl_stage::Home;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 /// Make, sign, install and trust WebAssembly plugins
 ///
@@ -149,12 +149,7 @@ impl<'a> Shelf<'a> {
         seal::read_source(home)?;
         let (lock, layout) = (folders::lock_home(home)?, Layout::of(home)?);
         let shelf = Self { home, store: Store::of(home), law: seal::previous_law(home)?, layout, lock };
-        shelf.folder(&home.plugins()).create().map(|()| shelf)
-    }
-
-    fn folder(&self, path: &Path) -> Part {
-        let file = file(&self.layout, path);
-        Part { mode: file.mode | (file.mode & 0o444) >> 2, ..file }
+        shelf.layout.plugins.create().map(|()| shelf)
     }
 
     /// The domains of the law in force whose packages are `wanted`.
@@ -172,9 +167,4 @@ impl<'a> Shelf<'a> {
         }
         Ok(())
     }
-}
-
-/// The plugins' process reads it, as the stages read the sealed law, and cannot change it.
-fn file(layout: &Layout, path: &Path) -> Part {
-    Part { path: path.to_owned(), ..layout.sealed_law.clone() }
 }

@@ -1,12 +1,12 @@
 //! `pawl plugin trust` and `revoke`.
 
-use super::{Shelf, file};
+use super::Shelf;
 use anyhow::{Result, bail};
 use pawl_package::{PublicKey, Trust};
 use pawl_stage::Home;
 
 fn keep(shelf: &Shelf<'_>, trust: &Trust) -> Result<()> {
-    file(&shelf.layout, &shelf.store.trust_path()).write(trust.encode()?.as_bytes())
+    shelf.layout.plugins.file(&shelf.store.trust_path()).write(trust.encode()?.as_bytes())
 }
 
 pub fn trust(home: &Home, key: &PublicKey, ids: &[String]) -> Result<()> {

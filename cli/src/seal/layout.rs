@@ -9,6 +9,7 @@ use std::fs::{self, DirBuilder, Metadata, Permissions};
 use std::io::{self, Read};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, chown};
 use std::path::{Path, PathBuf};
+use walkdir::WalkDir;
 
 pub const WRITABLE_BY_OTHERS: u32 = 0o022;
 
@@ -33,6 +34,8 @@ pub struct Layout {
     pub stores: Vec<Part>,
     /// Folders that others pass through, and cannot list.
     pub passages: Vec<Part>,
+    /// The folder of the plugins. Their process reads all in it, as the stages read the sealed law, and changes nothing.
+    pub plugins: Part,
 }
 
 impl Layout {
@@ -62,6 +65,7 @@ impl Layout {
                 part(home.retries(), 0o700, Some(Stage::Actuator), None)?,
                 part(home.refusals(), 0o2750, Some(Stage::Membrane), Some(AUDITORS))?,
             ],
+            plugins: part(home.plugins(), 0o750, None, Some(STAGES))?,
             passages: match is_system {
                 true => vec![
                     own(home.briefs(), 0o711),
@@ -80,13 +84,13 @@ impl Layout {
         journals.chain(&self.stores).chain(&self.passages).try_for_each(Part::create)
     }
 
-    /// Every part that exists, and every file in a journal or a store.
+    /// Every part that exists, and every file in a journal or a store, and all among the plugins.
     pub fn present(&self) -> Vec<Part> {
         let folders = || self.journals.iter().chain(&self.stores);
         let files = folders().flat_map(|folder| {
             let entries = fs::read_dir(&folder.path).into_iter().flatten().flatten();
             let files = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_file()));
-            files.map(|entry| Part { path: entry.path(), mode: folder.mode & 0o666, ..folder.clone() })
+            files.map(|entry| folder.file(&entry.path()))
         });
         // `law.toml` is the operator's own, and may be a link to a file that Pawl cannot change.
         let source = Some(&self.law_source).filter(|source| !source.path.is_symlink());
@@ -95,7 +99,12 @@ impl Layout {
             .chain([&self.sealed_law, &self.vault, &self.operator_key])
             .chain(folders())
             .chain(&self.passages);
-        named.filter(|part| part.path.exists()).cloned().chain(files).collect()
+        let plugins = WalkDir::new(&self.plugins.path).into_iter().flatten().filter_map(|entry| {
+            let (is_folder, is_file) = (entry.depth() == 0 || entry.file_type().is_dir(), entry.file_type().is_file());
+            let folder = is_folder.then(|| self.plugins.folder(entry.path()));
+            folder.or_else(|| is_file.then(|| self.plugins.file(entry.path())))
+        });
+        named.filter(|part| part.path.exists()).cloned().chain(files).chain(plugins).collect()
     }
 
     /// Gives everything its owner and mode, such as the files that root has just written for a stage.
@@ -111,6 +120,16 @@ impl Layout {
 impl Part {
     pub fn of_root(path: PathBuf, mode: u32) -> Self {
         Self { path, owner: Uid::from_raw(0), group: None, mode }
+    }
+
+    /// A folder beneath this one.
+    pub fn folder(&self, path: &Path) -> Self {
+        Self { path: path.to_owned(), ..*self }
+    }
+
+    /// A file beneath this folder.
+    pub fn file(&self, path: &Path) -> Self {
+        Self { path: path.to_owned(), mode: self.mode & 0o666, ..*self }
     }
 
     pub fn is_like(&self, found: &Metadata) -> bool {

@@ -28,6 +28,8 @@ pub struct Machine {
     spare_owner: Option<u32>,
     /// Or why the vault cannot be read, which matters only to a law that names one.
     secret_names: Result<Vec<String>, String>,
+    /// Packages that stay, whatever has been installed since. The highest version comes last.
+    kept_packages: Vec<Pin>,
     /// Minted, and not yet written.
     new_tokens: Vec<(PathBuf, String)>,
     /// The text of its file, if it is minted and not yet written.
@@ -35,7 +37,7 @@ pub struct Machine {
 }
 
 impl Machine {
-    pub fn new(home: &Home, key: &Key) -> Result<Self> {
+    pub fn new(home: &Home, key: &Key, kept_packages: Vec<Pin>) -> Result<Self> {
         let spare_owner = home.is_system().then(|| system::user(system::SPARE_OWNER)).transpose()?.map(Uid::as_raw);
         let home = if home.is_system() { home.clone() } else { Home::new(fs::canonicalize(home.path())?) };
         Ok(Self {
@@ -46,6 +48,7 @@ impl Machine {
             home,
             programs: programs_folder()?,
             spare_owner,
+            kept_packages,
             new_tokens: Vec::new(),
             new_operator_key: None,
         })
@@ -138,7 +141,10 @@ impl Host for Machine {
     }
 
     fn plugin(&self, id: &str, version: Option<&Version>) -> Result<Pin, String> {
-        Store::of(&self.home).open(id, version).map(|package| package.pin).map_err(|why| Escaped(why).to_string())
+        let is_meant = |pin: &&Pin| pin.manifest.id == id && version.is_none_or(|own| *own == pin.manifest.version);
+        let (store, kept) = (Store::of(&self.home), self.kept_packages.iter().rfind(is_meant));
+        let package = kept.map_or_else(|| store.open(id, version), |pin| store.pinned(pin));
+        package.map(|package| package.pin).map_err(|why| Escaped(why).to_string())
     }
 
     fn token_identity(&mut self, agent: &str, sealed: Option<Identity>) -> Result<Identity, String> {

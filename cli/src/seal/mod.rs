@@ -86,7 +86,9 @@ pub fn draft_law(
 ) -> Result<(Law, Machine)> {
     let at_line = |error| anyhow!("{}:{error}", home.law_source().display());
     let amendment = Amendment { deployment: pawl_actuator::deployment(key), previous, renewals };
-    let mut machine = Machine::new(home, key)?;
+    // A renewal may be unattended, so it takes no new code from a publisher.
+    let kept = previous.iter().filter(|_| !renewals.is_empty()).flat_map(|law| law.packages().into_values());
+    let mut machine = Machine::new(home, key, kept.cloned().collect())?;
     let mut drafted = draft(source, &amendment, &mut machine).map_err(at_line)?;
     drafted.pin(offers).map_err(at_line)?;
     let same = previous.filter(|previous| ***previous == Sealed { serial: previous.serial, ..drafted.clone() });

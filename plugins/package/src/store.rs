@@ -1,9 +1,10 @@
 //! A deployment's installed packages, each at `<id>/<version>/`.
 
-use crate::{Error, Package, Trust, read};
+use crate::{CODE_FILE, Error, MANIFEST_FILE, Package, SIGNATURE_FILE, Trust, read};
 use pawl_law::kinds::plugin::{Pin, Version, is_id};
 use pawl_stage::Home;
 use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 const TRUST_BYTES_MAX: usize = 16 << 20;
@@ -14,6 +15,18 @@ pub struct Store(PathBuf);
 
 fn names_in(folder: &Path) -> impl Iterator<Item = String> + use<> {
     fs::read_dir(folder).into_iter().flatten().flatten().filter_map(|entry| entry.file_name().into_string().ok())
+}
+
+/// What is barred is neither missing nor damaged, and has another fix.
+fn require_access(path: &Path) -> Result<(), Error> {
+    // Opening anything else could wait for ever.
+    let open = |found: fs::Metadata| (found.is_dir() || found.is_file()).then(|| fs::File::open(path)).transpose();
+    match fs::metadata(path).and_then(open) {
+        Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+            Err(Error(format!("cannot read {path:?}: {error}; `pawl doctor` says how to mend its owner and mode")))
+        }
+        _ => Ok(()),
+    }
 }
 
 impl Store {
@@ -45,6 +58,7 @@ impl Store {
     /// Nobody is trusted until the operator says so.
     pub fn trust(&self) -> Result<Trust, Error> {
         let path = self.trust_path();
+        require_access(&path)?;
         if path.try_exists().is_ok_and(|exists| !exists) {
             return Ok(Trust::default());
         }
@@ -69,6 +83,7 @@ impl Store {
 
     /// An installed package, if it is whole, in its own place and trusted. With no `version`, the highest.
     pub fn open(&self, id: &str, version: Option<&Version>) -> Result<Package, Error> {
+        require_access(&self.0.join(id))?;
         let Some(version) = self.versions(id).into_iter().rfind(|own| version.is_none_or(|wanted| own == wanted))
         else {
             let version = version.map(|version| format!(" {version}")).unwrap_or_default();
@@ -76,6 +91,7 @@ impl Store {
         };
         let fix = format!("`pawl plugin remove {id} {version}` makes room for it");
         let folder = self.folder(id, &version);
+        [MANIFEST_FILE, CODE_FILE, SIGNATURE_FILE].iter().try_for_each(|name| require_access(&folder.join(name)))?;
         let package = Package::open(&folder).map_err(|why| Error(format!("{why}. {fix}")))?;
         if (&*package.pin.manifest.id, &package.pin.manifest.version) != (id, &version) {
             return Err(Error(format!("{folder:?} holds another package; install the right one. {fix}")));

@@ -9,6 +9,8 @@ use std::fmt;
 use std::path::{Component, Path, PathBuf};
 
 const OFFERED: [&str; 4] = ["host", "read", "write", "secret"];
+/// Of a path, which is shown whole and must not push other capabilities out of sight.
+const PATH_BYTES_MAX: usize = 255;
 /// Two kinds that may not meet, and why.
 const TOXIC_KINDS: [(&str, &str, &str); 3] = [
     ("command", "host", "commands with the network could run what they download"),
@@ -77,6 +79,11 @@ impl Capability {
         };
         let path = || {
             let written = text("path")?;
+            if written.len() > PATH_BYTES_MAX {
+                return Err(
+                    table.error("path", format!("`path` is over {PATH_BYTES_MAX} bytes; name a folder above it"))
+                );
+            }
             let why = "write a file or a folder from the root, such as \"reports\", or \".\" for all of it";
             relative(written).ok_or_else(|| table.error("path", format!("{written:?} is not a plain path; {why}")))
         };
