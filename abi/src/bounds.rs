@@ -45,6 +45,16 @@ pub const SEALED_LAW_BYTES_MAX: usize = 4 * LAW_BYTES_MAX;
 pub const IN_FLIGHT_MAX: usize = 8192;
 /// One agent's share of [`IN_FLIGHT_MAX`].
 pub const AGENT_IN_FLIGHT_MAX: usize = 1024;
+/// The large bodies that all agents together may have in the gate.
+pub const BODIES_BYTES_MAX: usize = 16 * REQUEST_BYTES_MAX;
+/// Large bodies and results that wait for a breaker, a brake or an operator have this room of their own.
+pub const PARKED_BYTES_MAX: usize = BODIES_BYTES_MAX / 2;
+/// A larger body or result crosses between gate and actuator in pieces of this size, which delay nobody for long.
+pub const PIECE_BYTES_MAX: usize = 128 * KIB;
+/// A record that crosses in pieces.
+pub const PIECED_BYTES_MAX: usize = REQUEST_BYTES_MAX + KIB;
+/// A smaller request stays with its parcel, however large its batch.
+pub const AHEAD_REQUEST_BYTES_MIN: usize = 256;
 /// The recent requests that `quantified_entropy` looks at.
 pub const ENTROPY_WINDOW: usize = 64;
 /// The longest `timeout` of a command.
@@ -87,6 +97,7 @@ pub const DISK_RESERVE_BYTES: u64 = 8 * MIB as u64;
 const _: () = assert!(BATCH_REQUESTS_MAX <= AGENT_IN_FLIGHT_MAX, "a whole batch is admitted at once");
 const _: () = assert!(AGENT_IN_FLIGHT_MAX < IN_FLIGHT_MAX, "one agent leaves room for the others");
 const _: () = assert!(BATCH_REQUESTS_MAX * RESULT_BYTES_MIN <= RESULT_BYTES_MAX);
+const _: () = assert!(RESULT_BYTES_MAX <= REQUEST_BYTES_MAX, "so a result can cross in pieces");
 const _: () = assert!(MAGNITUDE_MAX.checked_mul(2 * IN_FLIGHT_MAX as u64).is_some(), "sums in flight fit a u64");
 
 /// Whether `name` can name an agent or a domain: `[A-Za-z0-9_-]`, 1 to [`NAME_BYTES_MAX`] long.

@@ -55,19 +55,27 @@ pub(crate) use records;
 
 /// Appends a record whose tail is `tail`'s parts in order. The caller keeps the tail within its bound.
 pub fn put<T: Fixed>(buffer: &mut Vec<u8>, fixed: &T, tail: &[&[u8]]) {
-    let length = size_of::<T>() + tail.iter().map(|part| part.len()).sum::<usize>();
+    put_head(buffer, fixed, tail.iter().map(|part| part.len()).sum());
+    tail.iter().for_each(|part| buffer.extend_from_slice(part));
+}
+
+fn put_head<T: Fixed>(buffer: &mut Vec<u8>, fixed: &T, tail_bytes: usize) {
+    let length = size_of::<T>() + tail_bytes;
     assert!(T::SHAPE.allows(length), "a {} of {length} bytes", T::SHAPE.name);
-    buffer.reserve(PREFIX_BYTES + length);
     buffer.extend_from_slice([T::SHAPE.kind, length as u32].as_bytes());
     buffer.extend_from_slice(fixed.as_bytes());
-    tail.iter().for_each(|part| buffer.extend_from_slice(part));
+}
+
+/// All of a record but its tail.
+pub fn head<T: Fixed>(fixed: &T, tail_bytes: usize) -> Vec<u8> {
+    let mut buffer = Vec::new();
+    put_head(&mut buffer, fixed, tail_bytes);
+    buffer
 }
 
 /// One record with no tail, by itself.
 pub fn encode<T: Fixed>(fixed: &T) -> Vec<u8> {
-    let mut buffer = Vec::new();
-    put(&mut buffer, fixed, &[]);
-    buffer
+    head(fixed, 0)
 }
 
 /// The whole records that `bytes` start with.

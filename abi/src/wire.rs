@@ -1,9 +1,10 @@
 //! The records that cross the links between stages, and the order in which each link permits them.
 
 use crate::bounds::{
-    LABEL_BYTES, REQUEST_BYTES_MAX, RESULT_BYTES_MAX, SEALED_LAW_BYTES_MAX, TURN_BYTES_MAX, VAULT_BYTES_MAX,
+    LABEL_BYTES, PIECE_BYTES_MAX, REQUEST_BYTES_MAX, RESULT_BYTES_MAX, SEALED_LAW_BYTES_MAX, TURN_BYTES_MAX,
+    VAULT_BYTES_MAX,
 };
-use crate::item::{Fixed, Shape, records};
+use crate::item::{Fixed, Item, Shape, records};
 use crate::oversight::{Ask, Lapse, Listed, Nonce, Restraint, Revoked, Ruled, Ruling, Session, Watch};
 use crate::stamp::Stamp;
 use crate::{Digest, DomainSet, End, Reason, Signal};
@@ -17,9 +18,13 @@ pub const STOP_NOTICE: u64 = u64::MAX;
 pub const NO_AGENT: u32 = u32::MAX;
 /// The domain id of a request that names no domain of the law.
 pub const NO_DOMAIN: u64 = 0;
+/// The `ahead` of a parcel that holds its request.
+pub const NOT_AHEAD: u64 = 0;
 /// The `denial` of an admitted request.
 pub const ALLOW: u32 = 0;
 
+/// The result of an action whose effect is its record.
+pub const RESULT_RECORDED: &[u8] = b"{}";
 /// The result that a retry gets when the first one is gone, or is no longer the agent's to see.
 pub const RESULT_EXPIRED: &[u8] = br#"{"error":"result expired: the action has ended, and will not run again"}"#;
 
@@ -183,6 +188,15 @@ records! {
         /// The gate's stamp, if it was admitted.
         stamp: Stamp,
     }
+    /// A `Request` with the label of the one before it, in a quarter of the bytes.
+    9 => NextRequest {
+        /// The gate's ticket.
+        ticket: u64,
+        /// What it asks for.
+        claim: Claim,
+        /// The gate's stamp, if it was admitted.
+        stamp: Stamp,
+    }
     /// A request with its account's standing. Nothing is debited yet.
     11 => Offer {
         /// The request.
@@ -251,6 +265,8 @@ records! {
         key: RetryKey,
         /// The question whose approval it uses, or [`NO_QUESTION`](crate::oversight::NO_QUESTION).
         question: Nonce,
+        /// The number of the `Ahead` that brought its request, or [`NOT_AHEAD`].
+        ahead: u64,
     }
     /// The world's answer. The tail is the reply's `result`, as JSON.
     18, tail = RESULT_BYTES_MAX => Outcome {
@@ -278,6 +294,30 @@ records! {
         first_ticket: u64,
         /// 1 if the key belongs to another request, else 0.
         is_reused: u64,
+    }
+    /// The tail is the next bytes of an `Ahead`, a `Discard` or an `Outcome`. Other records pass between its pieces.
+    21, tail = PIECE_BYTES_MAX => Piece {
+        /// The size of that record, with its prefix.
+        record_bytes: u64,
+    }
+    /// A large request that the gate has found lawful, before its record sets out. The tail is the request.
+    22, tail = REQUEST_BYTES_MAX => Ahead {
+        /// The gate's name for it, from 1.
+        number: u64,
+        /// The agent's number.
+        agent: u64,
+    }
+    /// The actuator has hashed and parsed an `Ahead`, so its parcel will delay nobody.
+    23 => WasRead {
+        /// The `Ahead`'s.
+        number: u64,
+    }
+    /// No parcel, or no further one, will name these `Ahead`s.
+    24 => Discard {
+        /// The number of the first.
+        first: u64,
+        /// How many there are.
+        count: u64,
     }
 
     /// The actuator's first word to a worker, which answers `Begin`. The tail is the sealed law.
@@ -312,6 +352,25 @@ records! {
     }
 }
 
+/// The gate's requests as their receiver reads them.
+pub struct Requests(Label);
+
+impl Default for Requests {
+    fn default() -> Self {
+        Self(Label::new(""))
+    }
+}
+
+impl Requests {
+    /// The request that `item` is, in either form.
+    pub fn read(&mut self, item: Item<'_>) -> Option<Request> {
+        if let Some(NextRequest { ticket, claim, stamp }) = item.get() {
+            return Some(Request { record: Record { ticket, claim, label: self.0 }, stamp });
+        }
+        item.get().inspect(|request: &Request| self.0 = request.record.label)
+    }
+}
+
 /// How far one direction of a link has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
@@ -336,6 +395,7 @@ pub const GATE_TO_SHIELD: Protocol = &[
     (New, Hello::SHAPE, Greeted),
     (Greeted, Begin::SHAPE, Ready),
     (Ready, Request::SHAPE, Ready),
+    (Ready, NextRequest::SHAPE, Ready),
     (Ready, Revoked::SHAPE, Ready),
     (Ready, Close::SHAPE, Closed),
 ];
@@ -372,6 +432,7 @@ pub const GATE_TO_ACTUATOR: Protocol = &[
     (New, Forfeit::SHAPE, New),
     (New, Hello::SHAPE, Ready),
     (Ready, Parcel::SHAPE, Ready),
+    (Ready, Piece::SHAPE, Ready),
     (Ready, Lookup::SHAPE, Ready),
     (Ready, Ask::SHAPE, Ready),
     (Ready, Ruling::SHAPE, Ready),
@@ -385,6 +446,8 @@ pub const ACTUATOR_TO_GATE: Protocol = &[
     (New, Hello::SHAPE, Greeted),
     (Greeted, Begin::SHAPE, Ready),
     (Ready, Outcome::SHAPE, Ready),
+    (Ready, Piece::SHAPE, Ready),
+    (Ready, WasRead::SHAPE, Ready),
     (Ready, LookedUp::SHAPE, Ready),
     (Ready, Ruled::SHAPE, Ready),
     (Ready, Close::SHAPE, Closed),
@@ -435,6 +498,7 @@ mod tests {
             (Forfeit::SHAPE, 4, 80),
             (Begin::SHAPE, 5, 0),
             (Close::SHAPE, 6, 0),
+            (NextRequest::SHAPE, 9, 80),
             (Request::SHAPE, 10, 336),
             (Offer::SHAPE, 11, 472),
             (Accept::SHAPE, 12, 8),
@@ -442,10 +506,14 @@ mod tests {
             (Engaged::SHAPE, 14, 96),
             (Refusal::SHAPE, 15, 336),
             (Verdict::SHAPE, 16, 48),
-            (Parcel::SHAPE, 17, 176),
+            (Parcel::SHAPE, 17, 184),
             (Outcome::SHAPE, 18, 24),
             (Lookup::SHAPE, 19, 88),
             (LookedUp::SHAPE, 20, 16),
+            (Piece::SHAPE, 21, 8),
+            (Ahead::SHAPE, 22, 16),
+            (WasRead::SHAPE, 23, 8),
+            (Discard::SHAPE, 24, 16),
             (Hire::SHAPE, 30, 32),
             (Order::SHAPE, 31, 24),
             (HostCall::SHAPE, 34, 8),

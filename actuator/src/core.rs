@@ -1,13 +1,15 @@
 //! The actuator's checks. It trusts no other stage, only its keys and the law. No I/O.
 
+use crate::ahead::Kept;
 use crate::rulings::Rulings;
+use bytes::Bytes;
 use pawl_abi::bounds::{BATCH_REQUESTS_MAX, RESULT_BYTES_MAX, SUMMARY_BYTES_MAX, TURN_BYTES_MAX};
 use pawl_abi::disk::{Debit, LoggedFrame, Retry};
 use pawl_abi::item::put;
 use pawl_abi::oversight::{Ask, Question};
 use pawl_abi::stamp::{BLANK, Chain};
-use pawl_abi::wire::{Balance, Claim, Forfeit, Hello, Parcel, RetryKey, VERSION};
-use pawl_abi::{End, Frame, digest, reconcile};
+use pawl_abi::wire::{Balance, Claim, Forfeit, Hello, NOT_AHEAD, Parcel, RetryKey, VERSION};
+use pawl_abi::{Digest, End, Frame, digest, reconcile};
 use pawl_law::{Action, History, Law};
 use pawl_stage::{Fault, OrFault, Setting};
 use zerocopy::FromZeros;
@@ -24,7 +26,7 @@ pub struct Job {
     /// What to do.
     pub action: Action,
     /// The request, if a worker performs it.
-    pub request: Vec<u8>,
+    pub request: Bytes,
     /// The most that its result may take.
     pub room_bytes: usize,
 }
@@ -40,6 +42,48 @@ pub struct Receipt {
     pub(crate) retry: Option<Retry>,
 }
 
+/// What the law makes of a request's bytes, whatever the gate says of them.
+pub(crate) struct Reading {
+    agent: u32,
+    digest: Digest,
+    action: Result<Action, &'static str>,
+    /// The request, if a worker performs it.
+    request: Bytes,
+}
+
+impl Reading {
+    /// `owned` gives the same bytes as `request`.
+    pub fn of(law: &Law, agent: u32, request: &[u8], owned: impl FnOnce() -> Bytes) -> Self {
+        let known = law.agent(agent).ok_or("the law has no such agent");
+        let action =
+            known.and_then(|agent| law.interpret(agent, request).or(Err("the law does not allow the request")));
+        let has_worker = action.as_ref().is_ok_and(|action| action.worker.is_some());
+        Self { agent, digest: digest(request), action, request: if has_worker { owned() } else { Bytes::new() } }
+    }
+
+    /// The action and the worker's request, if this is what `claim` says.
+    fn matching(self, claim: &Claim) -> Result<(Action, Bytes), &'static str> {
+        require(claim.denied().is_none(), "the gate denied the request")?;
+        require(
+            (self.agent, self.digest) == (claim.agent, claim.digest),
+            "the request is not the one that was stamped",
+        )?;
+        let action = self.action?;
+        require(
+            (action.domain_id, action.magnitude) == (claim.domain_id, claim.magnitude),
+            "the law gives another domain or price",
+        )?;
+        Ok((action, self.request))
+    }
+}
+
+/// The `Pawl-Turn` header that `tail` starts with, and the rest.
+fn split_turn(tail: &[u8], turn_bytes: u64) -> Result<(&[u8], &[u8]), &'static str> {
+    let parts = tail.split_at_checked(turn_bytes as usize);
+    let parts = parts.filter(|(turn, _)| turn.len() <= TURN_BYTES_MAX && str::from_utf8(turn).is_ok());
+    parts.ok_or("the Pawl-Turn header is malformed")
+}
+
 pub(crate) struct Core<'a> {
     law: &'a Law,
     chain: Chain,
@@ -49,6 +93,7 @@ pub(crate) struct Core<'a> {
     /// Frames since the start. It must equal the membrane's counter.
     frames: u64,
     pub rulings: Rulings<'a>,
+    pub ahead: Kept,
 }
 
 impl<'a> Core<'a> {
@@ -70,7 +115,7 @@ impl<'a> Core<'a> {
         };
         put(to_gate, &sent, &[]);
         let (chain, rulings) = (Chain::new(&setting.key, &sent), Rulings::new(law, nonce, &restraints));
-        Self { law, chain, sent, engagement: history.engagement, frames: 0, rulings }
+        Self { law, chain, sent, engagement: history.engagement, frames: 0, rulings, ahead: Kept::default() }
     }
 
     /// Takes a forfeit that the shield vouches for, and appends its record.
@@ -101,31 +146,11 @@ impl<'a> Core<'a> {
 
     /// Takes a question, and appends its record with a summary of the actuator's own.
     pub fn question(&mut self, ask: Ask, tail: &[u8], records: &mut Vec<u8>) -> Result<(), &'static str> {
-        let (turn, _, action) = self.read(&ask.claim, tail, ask.turn_bytes as usize)?;
+        let (turn, request) = split_turn(tail, ask.turn_bytes)?;
+        let (action, _) = Reading::of(self.law, ask.claim.agent, request, Bytes::new).matching(&ask.claim)?;
         self.rulings.open(ask, turn)?;
         put(records, &Question { ask }, &[turn, cut(&action.effect.summary())]);
         Ok(())
-    }
-
-    /// The turn and the request in `tail`, and the action that the law makes of it, if that is what `claim` says.
-    fn read<'t>(
-        &self,
-        claim: &Claim,
-        tail: &'t [u8],
-        turn_bytes: usize,
-    ) -> Result<(&'t [u8], &'t [u8], Action), &'static str> {
-        require(claim.denied().is_none(), "the gate denied the request")?;
-        let parts = tail.split_at_checked(turn_bytes);
-        let parts = parts.filter(|(turn, _)| turn.len() <= TURN_BYTES_MAX && str::from_utf8(turn).is_ok());
-        let (turn, request) = parts.ok_or("the Pawl-Turn header is malformed")?;
-        require(digest(request) == claim.digest, "the request is not the one that was stamped")?;
-        let agent = self.law.agent(claim.agent).ok_or("the law has no such agent")?;
-        let action = self.law.interpret(agent, request).map_err(|_| "the law does not allow the request")?;
-        require(
-            (action.domain_id, action.magnitude) == (claim.domain_id, claim.magnitude),
-            "the law gives another domain or price",
-        )?;
-        Ok((turn, request, action))
     }
 
     /// Pairs the next frame with the next parcel and appends its record, or says why they do not match.
@@ -150,7 +175,12 @@ impl<'a> Core<'a> {
             "the batch is past its bound",
         )?;
 
-        let (turn, request, action) = self.read(&claim, tail, turn_bytes as usize)?;
+        let (turn, request) = split_turn(tail, turn_bytes.into())?;
+        let reading = match parcel.ahead {
+            NOT_AHEAD => Reading::of(self.law, claim.agent, request, || Bytes::copy_from_slice(request)),
+            number => self.ahead.take(number).ok_or("the request did not come ahead")?,
+        };
+        let (action, request) = reading.matching(&claim)?;
         let account = self.law.account(claim.agent).ok_or("the law has no such agent")?;
         self.rulings.permit(parcel, action.needs_approval, now_us, records)?;
 
@@ -177,7 +207,6 @@ impl<'a> Core<'a> {
             effect_id,
             retry: (key != RetryKey::NONE).then_some(retry),
         };
-        let request = action.worker.map(|_| request.to_vec()).unwrap_or_default();
         Ok(Job {
             receipt,
             agent: claim.agent,

@@ -1,6 +1,7 @@
 //! What every kind of effect is given, and gives back.
 
-use pawl_abi::Status;
+use pawl_abi::wire::RESULT_RECORDED;
+use pawl_abi::{Digest, Status, digest};
 use serde::Serialize;
 use std::time::Instant;
 
@@ -22,6 +23,17 @@ pub struct Performed {
     pub json: Vec<u8>,
 }
 
+/// A result with its digest, which takes a while if it is large.
+#[derive(Clone, Debug)]
+pub struct Digested(pub(crate) Performed, pub(crate) Digest);
+
+impl From<Performed> for Digested {
+    fn from(performed: Performed) -> Self {
+        let digest = digest(&performed.json);
+        Self(performed, digest)
+    }
+}
+
 impl Performed {
     /// The effect happened, and this is its result.
     pub fn done(result: &impl Serialize) -> Self {
@@ -33,7 +45,7 @@ impl Performed {
 
     /// The record is the effect, so there is no more to say.
     pub fn recorded() -> Self {
-        Self::done(&serde_json::json!({}))
+        Self { status: Status::Done, json: RESULT_RECORDED.into() }
     }
 
     /// The world said no, for a cause that lies within the agent's scope.

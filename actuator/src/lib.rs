@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod ahead;
 mod core;
 mod effect;
 mod files;
@@ -21,7 +22,7 @@ mod worker;
 mod world;
 
 pub use core::{Job, Receipt};
-pub use effect::{Allowance, Performed};
+pub use effect::{Allowance, Digested, Performed};
 pub use files::{Index, Overlay, Sight, Workspace, use_locks};
 pub use frame_log::{
     append_to_frame_log, create_frame_log, deployment, logged_law, require_own_key, restart_frame_log, signing_key,

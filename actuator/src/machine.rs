@@ -2,19 +2,22 @@
 //!
 //! The caller moves the bytes of its links, and performs the jobs that it is handed.
 
-use crate::core::{Core, Job, Receipt};
-use crate::effect::Performed;
+use crate::ahead::Unread;
+use crate::core::{Core, Job, Reading, Receipt};
+use crate::effect::{Digested, Performed};
 use crate::frame_log::{self, FrameLog};
 use crate::retries::Retries;
 use crate::rulings::EXPIRED;
 use crate::series::{Next, Queues};
+use pawl_abi::bounds::PIECE_BYTES_MAX;
 use pawl_abi::disk::{LoggedOutcome, Mismatch, Retry, Started};
 use pawl_abi::item::{Item, put};
 use pawl_abi::oversight::{Ruled, Ruling};
-use pawl_abi::wire::{Begin, Claim, Close, Hello, Lookup, Outcome, Parcel};
-use pawl_abi::{Digest, Frame, Kept, digest};
+use pawl_abi::wire::{Begin, Claim, Close, Hello, Lookup, Outcome, Parcel, Piece, WasRead};
+use pawl_abi::{Frame, Kept};
 use pawl_law::History;
 use pawl_stage::journal::{Recovered, Store};
+use pawl_stage::pieces::{Assembly, SlowLane};
 use pawl_stage::{Fault, Inbox, Setting};
 use std::io::{ErrorKind, Read};
 use std::path::Path;
@@ -22,8 +25,7 @@ use std::sync::LazyLock;
 use zerocopy::FromZeros;
 
 /// The result of every action whose effect is its record.
-static RECORDED: LazyLock<(Performed, Digest)> =
-    LazyLock::new(|| (Performed::recorded(), digest(&Performed::recorded().json)));
+static RECORDED: LazyLock<Digested> = LazyLock::new(|| Performed::recorded().into());
 
 struct Starting {
     recovered: Recovered,
@@ -41,6 +43,11 @@ pub struct Machine<'a> {
     queued: Queues<Job>,
     /// The next batch of the log.
     records: Vec<u8>,
+    arriving: Assembly,
+    /// For the caller to read on another thread, and hand to [`Machine::keep`].
+    pub(crate) unread: Vec<Unread>,
+    /// Large outcomes, for the caller to send.
+    pub(crate) lane: SlowLane,
 }
 
 impl<'a> Machine<'a> {
@@ -61,6 +68,9 @@ impl<'a> Machine<'a> {
             log: None,
             queued: Queues::new(),
             records: Vec::new(),
+            arriving: Assembly::default(),
+            unread: Vec::new(),
+            lane: SlowLane::default(),
         })
     }
 
@@ -78,6 +88,8 @@ impl<'a> Machine<'a> {
         while let Some(item) = gate.take()? {
             if let Some((parcel, tail)) = item.with_tail() {
                 jobs.extend(self.pair(now_us, &parcel, tail, egress, to_gate)?);
+            } else if let Some((piece, bytes)) = item.with_tail() {
+                self.assemble(piece, bytes)?;
             } else if let Some(lookup) = item.get::<Lookup>() {
                 self.retries.look_up(lookup, self.reopened(lookup.agent), now_us, to_gate)?;
             } else if let Some((ask, tail)) = item.with_tail() {
@@ -113,27 +125,39 @@ impl<'a> Machine<'a> {
     pub fn finish(
         &mut self,
         now_us: u64,
-        ended: impl IntoIterator<Item = (Receipt, Performed)>,
+        ended: impl IntoIterator<Item = (Receipt, impl Into<Digested>)>,
         to_gate: &mut Vec<u8>,
     ) -> Result<Vec<Job>, Fault> {
         let mut jobs = Vec::new();
         for (receipt, performed) in ended {
-            self.end(now_us, &receipt, &performed, to_gate);
+            self.end(now_us, &receipt, performed.into(), to_gate);
             match self.queued.after_a_job_of(receipt.series, now_us) {
                 Next::Run(job) => jobs.push(job),
                 Next::Over(late) => late.iter().for_each(|job| {
-                    self.end(
-                        now_us,
-                        &job.receipt,
-                        &Performed::failed("not performed: its batch ran out of time"),
-                        to_gate,
-                    );
+                    let failed = Performed::failed("not performed: its batch ran out of time");
+                    self.end(now_us, &job.receipt, failed.into(), to_gate);
                 }),
             }
         }
         self.write_records(now_us)?;
         self.keep_house(now_us)?;
         Ok(jobs)
+    }
+
+    /// Keeps the reading of a request that came ahead, and says so.
+    pub(crate) fn keep(&mut self, (number, reading): (u64, Reading), to_gate: &mut Vec<u8>) {
+        self.core.ahead.keep(number, reading);
+        put(to_gate, &WasRead { number }, &[]);
+    }
+
+    fn assemble(&mut self, piece: Piece, bytes: &[u8]) -> Result<(), Fault> {
+        let Some(record) = self.arriving.add(piece, bytes)? else { return Ok(()) };
+        match (record.with_tail(), record.with_tail()) {
+            (Some((ahead, request)), _) => self.unread.push(self.core.ahead.add(ahead, request)?),
+            (_, Some((discard, _))) => self.core.ahead.discard(discard),
+            (None, None) => return Err(Fault::protocol("pieces of neither an Ahead nor a Discard")),
+        }
+        Ok(())
     }
 
     /// Whether the log has records that no checkpoint covers.
@@ -188,7 +212,8 @@ impl<'a> Machine<'a> {
             self.retries.record(Retry { result: result.code(), ..retry }, &mut self.records);
         }
         if job.action.is_record_only {
-            self.conclude(&job.receipt, &RECORDED.0, RECORDED.1, to_gate);
+            let outcome = self.conclude(&job.receipt, &RECORDED);
+            put(to_gate, &outcome, &[&RECORDED.0.json]);
             return Ok(None);
         }
         Ok(Some(job))
@@ -208,17 +233,23 @@ impl<'a> Machine<'a> {
         })
     }
 
-    fn end(&mut self, now_us: u64, receipt: &Receipt, performed: &Performed, to_gate: &mut Vec<u8>) {
-        self.conclude(receipt, performed, digest(&performed.json), to_gate);
+    fn end(&mut self, now_us: u64, receipt: &Receipt, result: Digested, to_gate: &mut Vec<u8>) {
+        let (outcome, json) = (self.conclude(receipt, &result), result.0.json);
         if let Some(retry) = receipt.retry {
-            self.retries.record_result(retry, self.reopened(receipt.agent), &performed.json, now_us, &mut self.records);
+            self.retries.record_result(retry, self.reopened(receipt.agent), &json, now_us, &mut self.records);
+        }
+        if json.len() > PIECE_BYTES_MAX {
+            self.lane.push(&outcome, json.into())
+        } else {
+            put(to_gate, &outcome, &[&json])
         }
     }
 
-    fn conclude(&mut self, receipt: &Receipt, performed: &Performed, digest: Digest, to_gate: &mut Vec<u8>) {
-        let (status, result_bytes) = (performed.status.code(), performed.json.len() as u32);
+    /// Appends the outcome's record, and gives the one for the gate.
+    fn conclude(&mut self, receipt: &Receipt, &Digested(Performed { status, ref json }, digest): &Digested) -> Outcome {
+        let (status, result_bytes) = (status.code(), json.len() as u32);
         put(&mut self.records, &LoggedOutcome { engagement: receipt.engagement, digest, status, result_bytes }, &[]);
-        put(to_gate, &Outcome { ticket: receipt.ticket, effect_id: receipt.effect_id }, &[&performed.json]);
+        Outcome { ticket: receipt.ticket, effect_id: receipt.effect_id }
     }
 
     fn reopened(&self, agent: u32) -> u32 {

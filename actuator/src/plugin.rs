@@ -154,7 +154,7 @@ impl Session {
         });
         match judged.await.ok()? {
             Ok(Ok(performed)) => performed,
-            Ok(Err((worker, call))) => match errands.send(worker, errand, call)?.await {
+            Ok(Err((worker, call))) => match errands.send(worker, errand, call.into())?.await {
                 Ok(performed) => Some(performed),
                 Err(_) => pending().await,
             },

@@ -2,7 +2,7 @@
 
 use crate::worker::{Workers, hire};
 use crate::world::World;
-use crate::{Job, Machine};
+use crate::{Digested, Job, Machine};
 use pawl_abi::wire::GATE_TO_ACTUATOR;
 use pawl_law::Law;
 use pawl_stage::async_link::AsyncLink;
@@ -10,10 +10,11 @@ use pawl_stage::confine::{Confined, Policy, Syscall, confine, syscalls};
 use pawl_stage::journal::Store;
 use pawl_stage::socket::Awaited;
 use pawl_stage::{Fault, Home, OrFault, Setting, Socket, announce_ready, now_us, raise_descriptor_limit};
+use std::future::poll_fn;
 use std::io::BufReader;
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
-use tokio::task::JoinSet;
+use tokio::task::{JoinSet, spawn_blocking};
 use tokio::time::{Instant, sleep};
 
 /// How long a record may go without a checkpoint after it.
@@ -22,6 +23,9 @@ const CHECKPOINT_DELAY: Duration = Duration::from_secs(1);
 const FRAME_WAIT: Duration = Duration::from_secs(10);
 /// Threads that perform effects.
 const EFFECT_THREADS_MAX: usize = 128;
+
+/// To hash a larger result would keep other agents waiting.
+const INLINE_DIGEST_BYTES_MAX: usize = 2 << 20;
 
 const OWN_SYSCALLS: &[Syscall] = &[
     Syscall::any(libc::SYS_pread64, "looking up retry keys and results"),
@@ -81,25 +85,42 @@ async fn work(
     mut gate: AsyncLink,
     mut egress: BufReader<UnixStream>,
 ) -> Result<(), Fault> {
-    let (mut running, mut checkpoint_due) = (JoinSet::new(), std::pin::pin!(sleep(CHECKPOINT_DELAY)));
+    let (mut running, mut reading) = (JoinSet::new(), JoinSet::new());
+    let mut checkpoint_due = std::pin::pin!(sleep(CHECKPOINT_DELAY));
     while !gate.inbox.is_closed() {
         let needed_checkpoint = machine.needs_checkpoint();
         let jobs: Vec<Job> = tokio::select! {
-            received = gate.exchange() => {
+            received = poll_fn(|context| {
+                gate.poll_feed(context, &mut machine.lane)?;
+                gate.poll_exchange(context)
+            }) => {
                 received?;
                 machine.take(now_us(), &mut gate.inbox, &mut egress, &mut gate.outbox)?
             }
             Some(first) = running.join_next() => {
                 let ended = [first].into_iter().chain(std::iter::from_fn(|| running.try_join_next()));
-                let ended = ended.collect::<Result<Vec<_>, _>>().or_passing("an effect panicked")?;
+                let ended = ended.map(Result::flatten).collect::<Result<Vec<_>, _>>().or_passing("an effect panicked")?;
                 machine.finish(now_us(), ended, &mut gate.outbox)?
+            }
+            Some(read) = reading.join_next() => {
+                machine.keep(read.or_passing("the reading of a request panicked")?, &mut gate.outbox);
+                Vec::new()
             }
             Some(fault) = workers.failure() => return Err(fault),
             () = &mut checkpoint_due, if needed_checkpoint => machine.checkpoint(now_us()).map(|()| Vec::new())?,
         };
         for mut job in jobs {
             let handed = workers.order(&mut job);
-            running.spawn(async move { (job.receipt, world.perform(job, handed).await) });
+            running.spawn(async move {
+                let (receipt, performed) = (job.receipt, world.perform(job, handed).await);
+                match performed.json.len() {
+                    ..INLINE_DIGEST_BYTES_MAX => Ok((receipt, Digested::from(performed))),
+                    _ => spawn_blocking(move || (receipt, performed.into())).await,
+                }
+            });
+        }
+        for unread in machine.unread.drain(..) {
+            reading.spawn_blocking(|| unread.read(world.law));
         }
         if machine.needs_checkpoint() && !needed_checkpoint {
             checkpoint_due.as_mut().reset(Instant::now() + CHECKPOINT_DELAY);

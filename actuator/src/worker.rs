@@ -4,6 +4,7 @@ use crate::core::Job;
 use crate::effect::Performed;
 use crate::plugin::Plugins;
 use crate::vault::Vault;
+use bytes::Bytes;
 use foldhash::HashMap;
 use pawl_abi::Status;
 use pawl_abi::item::{encode, put};
@@ -20,7 +21,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
 /// An order, its request, and who waits for its answer.
-type Errand = (Order, Vec<u8>, oneshot::Sender<Performed>);
+type Errand = (Order, Bytes, oneshot::Sender<Performed>);
 
 /// Gives each worker the law, and waits until all have opened their folders and tried a jail.
 pub(crate) fn hire(home: &Home, Setting { law, key }: &Setting) -> Result<Vec<(Worker, UnixStream)>, Fault> {
@@ -58,7 +59,7 @@ pub(crate) struct Errands(HashMap<Worker, mpsc::UnboundedSender<Errand>>);
 
 impl Errands {
     /// Hands `order` to `worker`, and gives where its answer will come.
-    pub fn send(&self, worker: Worker, order: Order, tail: Vec<u8>) -> Option<oneshot::Receiver<Performed>> {
+    pub fn send(&self, worker: Worker, order: Order, tail: Bytes) -> Option<oneshot::Receiver<Performed>> {
         let (sender, answer) = oneshot::channel();
         // If the link has failed, `failure` says so.
         let _ = self.0.get(&worker)?.send((order, tail, sender));

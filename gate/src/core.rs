@@ -6,14 +6,15 @@ use crate::breaker::{Circuit, News};
 use crate::desk::Desk;
 use crate::gauge::Gauge;
 use crate::leash::Leashes;
-use crate::reply::{self, Reply};
+use crate::reply::{Answer, Reply};
 use crate::request::{Consent, Stand, Submission};
+use bytes::Bytes;
 use foldhash::HashMap;
 use pawl_abi::bounds::BATCH_REQUESTS_MAX;
 use pawl_abi::item::put;
 use pawl_abi::oversight::NO_QUESTION;
 use pawl_abi::stamp::{BLANK, Stamper};
-use pawl_abi::wire::{self, LookedUp, Lookup, Outcome, Parcel, Record, RetryKey, Verdict};
+use pawl_abi::wire::{self, LookedUp, Lookup, NOT_AHEAD, NextRequest, Outcome, Parcel, Record, RetryKey, Verdict};
 use pawl_abi::{Digest, Reason};
 use pawl_law::kinds::https::is_outage;
 use pawl_stage::Fault;
@@ -28,8 +29,8 @@ pub struct Outputs<'a, W> {
     pub shield: &'a mut Vec<u8>,
     /// Parcels and lookups.
     pub actuator: &'a mut Vec<u8>,
-    /// Takes a waiter and the body of its reply.
-    pub reply: &'a mut dyn FnMut(W, Vec<u8>),
+    /// Takes a waiter and what it has waited for.
+    pub reply: &'a mut dyn FnMut(W, Answer),
     /// The time of all this, in microseconds since 1970.
     pub now_us: u64,
 }
@@ -171,6 +172,7 @@ impl<'a, W> Core<'a, W> {
         let pending = requests.iter().filter(|request| request.is_pending());
         let mut batch_magnitude: u64 = pending.map(|request| request.magnitude).sum();
         let unsent = requests.iter_mut().enumerate().filter(|(_, request)| matches!(request.stand, Stand::Unsent));
+        let mut last_label = None;
         for (place, request) in unsent {
             let mut stamp = BLANK;
             match admit(request, gauge, batch_magnitude, out.now_us) {
@@ -194,9 +196,13 @@ impl<'a, W> Core<'a, W> {
                     batch_magnitude -= request.magnitude;
                 }
             }
-            let ticket = number * TICKETS_PER_SERIES + place as u64;
-            let record = Record { ticket, claim: request.claim(*agent), label: request.label.in_turn(turn) };
-            put(out.shield, &wire::Request { record, stamp }, &[]);
+            let (ticket, claim) = (number * TICKETS_PER_SERIES + place as u64, request.claim(*agent));
+            if last_label.replace(&request.label) == Some(&request.label) {
+                put(out.shield, &NextRequest { ticket, claim, stamp }, &[]);
+            } else {
+                let record = Record { ticket, claim, label: request.label.in_turn(turn) };
+                put(out.shield, &wire::Request { record, stamp }, &[]);
+            }
             (request.stand, *awaited) = (Stand::AwaitsVerdict, *awaited + 1);
             self.unlogged += 1;
         }
@@ -251,8 +257,10 @@ impl<'a, W> Core<'a, W> {
             position: place as u64,
             key: submission.key.unwrap_or(RetryKey::NONE),
             question: if let Consent::Given { question, .. } = request.consent { question } else { NO_QUESTION },
+            ahead: request.ahead,
         };
-        put(out.actuator, &parcel, &[&submission.turn, &request.bytes]);
+        let bytes = if request.ahead == NOT_AHEAD { &*request.bytes } else { &[] };
+        put(out.actuator, &parcel, &[&submission.turn, bytes]);
         Ok(())
     }
 
@@ -260,14 +268,13 @@ impl<'a, W> Core<'a, W> {
     pub(crate) fn outcome(
         &mut self,
         Outcome { ticket, effect_id }: Outcome,
-        result: &[u8],
+        result: Bytes,
         out: &mut Outputs<'_, W>,
     ) -> Result<(), Fault> {
         let unexpected = || Fault::protocol("an outcome that no request awaits");
         let (number, place) = place_of(ticket);
         let series = self.series.get_mut(&number).ok_or_else(unexpected)?;
-        let (is_looking_up, Submission { agent, requests, results, .. }) =
-            (series.is_looking_up, &mut series.submission);
+        let (is_looking_up, Submission { agent, requests, .. }) = (series.is_looking_up, &mut series.submission);
         let request = requests.get_mut(place).ok_or_else(unexpected)?;
         match (&request.stand, is_looking_up) {
             // An earlier lookup has found it, beyond where its series stalled.
@@ -277,7 +284,7 @@ impl<'a, W> Core<'a, W> {
                 series.awaited -= 1;
                 self.unlogged -= usize::from(!request.has_work);
                 if request.is_outward {
-                    let news = if is_outage(result) { News::Outage } else { News::Served };
+                    let news = if is_outage(&result) { News::Outage } else { News::Served };
                     self.news.push(((*agent, request.domain_id), news));
                 }
             }
@@ -286,9 +293,8 @@ impl<'a, W> Core<'a, W> {
         // An earlier law or term may have allowed what this one does not. Only that it happened is told again.
         let is_revoked = || self.gauges.get(agent).is_some_and(|gauge| gauge.is_revoked);
         let is_barred = is_looking_up && (request.unlawful.is_some() || is_revoked());
-        let start = results.len();
-        results.extend_from_slice(if is_barred && result != b"{}" { wire::RESULT_EXPIRED } else { result });
-        request.stand = Stand::Answered(Reply::Authorized { effect_id, result: start..results.len() });
+        let result = if is_barred && result != wire::RESULT_RECORDED { wire::RESULT_EXPIRED.into() } else { result };
+        request.stand = Stand::Answered(Reply::Authorized { effect_id, result });
         if series.awaited == 0 && !is_looking_up {
             self.finish_if_answered(number, out);
         }
@@ -308,11 +314,7 @@ impl<'a, W> Core<'a, W> {
         if let Some((place, stall)) = stall {
             self.stalled.push((waiter, Stalled { submission, place, stall }));
         } else {
-            let replies = submission.requests.iter().map(|request| match &request.stand {
-                Stand::Answered(reply) => reply,
-                _ => &Reply::Impossible,
-            });
-            (out.reply)(waiter, reply::body(replies, &submission.results, submission.is_batch));
+            (out.reply)(waiter, Answer(submission));
         }
         if let Some(RetryKey { key, .. }) = key {
             match self.keys.get_mut(&key).and_then(VecDeque::pop_front) {

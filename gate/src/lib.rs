@@ -6,6 +6,7 @@
 #![deny(unreachable_pub)]
 
 mod admit;
+mod ahead;
 mod brakes;
 mod breaker;
 mod certificate;
@@ -36,5 +37,6 @@ mod waiting;
 
 pub use core::Outputs;
 pub use machine::Machine;
+pub use reply::Answer;
 pub use request::Submission;
 pub use shell::{policy, serve};

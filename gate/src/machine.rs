@@ -5,12 +5,14 @@ use crate::core::{Core, Outputs, Stalled};
 use crate::desk::Desk;
 use crate::gauge::Gauge;
 use crate::request::Submission;
+use bytes::Bytes;
 use foldhash::HashMap;
 use pawl_abi::Cause;
 use pawl_abi::item::put;
 use pawl_abi::oversight::{Restraint, Revoked, Ruled};
 use pawl_abi::stamp::Stamper;
-use pawl_abi::wire::{Begin, Close, FirstSignal, Hello};
+use pawl_abi::wire::{Begin, Close, FirstSignal, Hello, RESULT_RECORDED, WasRead};
+use pawl_stage::pieces::Assembly;
 use pawl_stage::{Fault, Inbox, Setting};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,6 +32,9 @@ pub struct Machine<'a, W> {
     /// Gathered during the start.
     gauges: HashMap<u32, Gauge>,
     core: Option<Core<'a, W>>,
+    large_outcome: Assembly,
+    /// The numbers of the requests that went ahead and that the actuator has since read.
+    pub(crate) were_read: Vec<u64>,
 }
 
 /// So that a revocation outlives the frame log. It is sent again at each start, in case a crash came between the two.
@@ -42,7 +47,15 @@ impl<'a, W> Machine<'a, W> {
     pub fn new(setting: &'a Setting) -> Self {
         let mut gauges = HashMap::<_, Gauge>::default();
         setting.law.agents.iter().for_each(|agent| gauges.entry(agent.number).or_default().brakes = agent.brakes);
-        Self { setting, life: Life::Starting, greeted: None, gauges, core: None }
+        Self {
+            setting,
+            life: Life::Starting,
+            greeted: None,
+            gauges,
+            core: None,
+            large_outcome: Assembly::default(),
+            were_read: Vec::new(),
+        }
     }
 
     /// Whether the frame log has recorded the start, and no stop has begun.
@@ -100,7 +113,17 @@ impl<'a, W> Machine<'a, W> {
     pub fn take(&mut self, membrane: &mut Inbox, actuator: &mut Inbox, out: &mut Outputs<'_, W>) -> Result<(), Fault> {
         while let Some(item) = actuator.take()? {
             if let (Some(core), Some((outcome, result))) = (&mut self.core, item.with_tail()) {
+                let result =
+                    if result == RESULT_RECORDED { RESULT_RECORDED.into() } else { Bytes::copy_from_slice(result) };
                 core.outcome(outcome, result, out)?;
+            } else if let (Some(core), Some((piece, bytes))) = (&mut self.core, item.with_tail()) {
+                if let Some(record) = self.large_outcome.add(piece, bytes)? {
+                    let (outcome, result) =
+                        record.with_tail().ok_or_else(|| Fault::protocol("pieces of no Outcome"))?;
+                    core.outcome(outcome, result, out)?;
+                }
+            } else if let Some(WasRead { number }) = item.get() {
+                self.were_read.push(number);
             } else if let (Some(core), Some(looked_up)) = (&mut self.core, item.get()) {
                 core.looked_up(looked_up, out)?;
             } else if let (Some(core), Some(Ruled { nonce, .. })) = (&mut self.core, item.get()) {

@@ -1,15 +1,15 @@
 //! The gate's three links. One task drives them all, and the connections' tasks hand it their requests.
 
+use crate::ahead::{Ahead, Sent};
 use crate::breaker::{Breakers, Circuit, News};
 use crate::core::Stalled;
 use crate::desk::Desk;
 use crate::gathering::Gathering;
 use crate::quota::Permits;
-use crate::{Machine, Outputs, Submission};
+use crate::{Answer, Machine, Outputs, Submission};
 use pawl_abi::Rejection;
-use pawl_abi::item::PREFIX_BYTES;
+use pawl_abi::item::items;
 use pawl_abi::oversight::Ruling;
-use pawl_abi::wire::Request;
 use pawl_law::Law;
 use pawl_stage::async_link::AsyncLink;
 use pawl_stage::{Fault, Inbox, Setting, now_us};
@@ -33,8 +33,7 @@ pub(crate) struct Links {
 
 /// What comes of a submission.
 pub(crate) enum Handed {
-    /// The body of its reply.
-    Reply(Vec<u8>),
+    Answered(Answer),
     Back(Box<Stalled>),
 }
 
@@ -55,7 +54,10 @@ struct State {
     machine: Machine<'static, Waiter>,
     /// What the machine has for the shield, until it makes a batch.
     gathered: Vec<u8>,
+    /// How many records that is.
+    unsent: usize,
     gathering: Gathering,
+    ahead: Rc<RefCell<Ahead>>,
     /// Whether the gathered records have already waited a turn of the runtime with nothing ahead of them.
     has_yielded: bool,
     turns: u32,
@@ -84,7 +86,9 @@ impl Pipeline {
             links,
             machine,
             gathered: Vec::new(),
+            unsent: 0,
             gathering,
+            ahead: Rc::new(RefCell::new(Ahead::new())),
             has_yielded: false,
             turns: 0,
             driver,
@@ -94,7 +98,7 @@ impl Pipeline {
             fault: None,
         };
         poll_fn(|context| state.poll_until(context, |state| state.machine.is_serving())).await?;
-        state.links.shield.outbox.append(&mut state.gathered);
+        state.release_gathered();
         Ok(Self { state: RefCell::new(state), asked: Notify::new(), ruled: Notify::new() })
     }
 
@@ -118,6 +122,12 @@ impl Pipeline {
         while let Some(due) = hold() {
             let _ = timeout_at(due.into(), outcomes.notified()).await;
         }
+    }
+
+    /// If the requests are large, waits until the actuator has read them. Keep the result until they have a reply.
+    pub(crate) async fn send_ahead(&self, submission: &mut Submission) -> Option<Sent> {
+        let ahead = self.state.borrow().ahead.clone();
+        Ahead::send(&ahead, submission).await
     }
 
     /// Puts the requests to the pipeline until they have a reply or must wait. `None` is silence.
@@ -172,22 +182,22 @@ impl Pipeline {
 }
 
 impl State {
-    fn unsent(&self) -> usize {
-        self.gathered.len().div_ceil(PREFIX_BYTES + size_of::<Request>())
+    fn release_gathered(&mut self) {
+        self.links.shield.outbox.append(&mut self.gathered);
+        self.unsent = 0;
     }
 
     /// Whether something is gathered that no earlier record's return would send on its way.
     fn has_nothing_ahead(&self) -> bool {
-        !self.gathered.is_empty() && self.machine.unlogged() <= self.unsent()
+        !self.gathered.is_empty() && self.machine.unlogged() <= self.unsent
     }
 
     /// Sends the gathered records if they make a full batch or, where `may_be_short`, have nothing ahead of them.
     fn send_gathered(&mut self, may_be_short: bool) -> Result<(), Fault> {
-        if self.gathering.is_full(self.unsent(), self.machine.unlogged()) || (may_be_short && self.has_nothing_ahead())
-        {
+        if self.gathering.is_full(self.unsent, self.machine.unlogged()) || (may_be_short && self.has_nothing_ahead()) {
             self.gathering.count_batch();
             self.has_yielded = false;
-            self.links.shield.outbox.append(&mut self.gathered);
+            self.release_gathered();
             let _ = self.links.shield.poll_flush(&mut Context::from_waker(&self.driver))?;
         }
         Ok(())
@@ -196,8 +206,7 @@ impl State {
     /// Does the driver's most pressing work on a connection's turn, so that the disks do not wait for a busy gate.
     fn hurry(&mut self) -> Result<(), Fault> {
         self.turns = self.turns.saturating_add(1);
-        if self.turns >= TURNS_PER_RELAY && self.machine.is_serving() && self.machine.unlogged() > self.unsent().max(1)
-        {
+        if self.turns >= TURNS_PER_RELAY && self.machine.is_serving() && self.machine.unlogged() > self.unsent.max(1) {
             self.turns = 0;
             self.links.membrane.receive_now()?;
             self.with_machine(|machine, [membrane, actuator], out| machine.take(membrane, actuator, out))?;
@@ -210,10 +219,12 @@ impl State {
         &mut self,
         act: impl FnOnce(&mut Machine<'static, Waiter>, [&mut Inbox; 2], &mut Outputs<'_, Waiter>) -> T,
     ) -> T {
-        let Links { membrane, actuator, .. } = &mut self.links;
-        let reply = &mut |waiter: Waiter, body| waiter.hand(Handed::Reply(body));
+        let (Links { membrane, actuator, .. }, counted_bytes) = (&mut self.links, self.gathered.len());
+        let reply = &mut |waiter: Waiter, answer| waiter.hand(Handed::Answered(answer));
         let mut out = Outputs { shield: &mut self.gathered, actuator: &mut actuator.outbox, reply, now_us: now_us() };
         let acted = act(&mut self.machine, [&mut membrane.inbox, &mut actuator.inbox], &mut out);
+        self.unsent += items(self.gathered.split_at(counted_bytes).1).count();
+        self.machine.were_read.drain(..).for_each(|number| self.ahead.borrow_mut().was_read(number));
         self.machine.take_news().into_iter().for_each(|(circuit, news)| self.tell_breaker(circuit, news));
         self.machine.take_stalled().into_iter().for_each(|(waiter, stalled)| waiter.hand(Handed::Back(stalled.into())));
         acted
@@ -232,6 +243,12 @@ impl State {
     fn poll_until(&mut self, context: &mut Context<'_>, is_done: fn(&Self) -> bool) -> Poll<Result<(), Fault>> {
         self.driver.clone_from(context.waker());
         self.fault.clone().map_or(Ok(()), Err)?;
+        // Nothing may follow the `Close`.
+        if self.machine.is_serving() {
+            let ahead = &mut *self.ahead.borrow_mut();
+            ahead.driver.clone_from(context.waker());
+            self.links.actuator.poll_feed(context, &mut ahead.lane)?;
+        }
         let mut has_taken = false;
         while !is_done(self) {
             let Links { shield, membrane, actuator } = &mut self.links;

@@ -1,7 +1,8 @@
 //! Each agent's share of the gate. Past its share an agent waits, undebited; it is never refused for load.
 
+use crate::ahead::Sent;
 use foldhash::HashMap;
-use pawl_abi::bounds::{AGENT_IN_FLIGHT_MAX, IN_FLIGHT_MAX, REQUEST_BYTES_MAX};
+use pawl_abi::bounds::{AGENT_IN_FLIGHT_MAX, BODIES_BYTES_MAX, IN_FLIGHT_MAX, PARKED_BYTES_MAX, REQUEST_BYTES_MAX};
 use pawl_law::Law;
 use std::cell::Cell;
 use std::time::{Duration, Instant};
@@ -9,14 +10,10 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 /// A body up to this size never waits for room. The bound on connections bounds their sum.
 const SMALL_BODY_BYTES: usize = 16 << 10;
-/// Larger bodies that one agent may have in the gate.
+/// Larger bodies that one agent may have in the gate, and as much again that waits for a breaker, a brake or an operator.
 const AGENT_BODY_BYTES_MAX: usize = 2 * REQUEST_BYTES_MAX;
-/// Larger bodies that all agents together may have in the gate.
-const BODY_BYTES_MAX: usize = 16 * REQUEST_BYTES_MAX;
 /// One agent's HTTP requests whose effects are running, or whose results it has yet to read.
 const AGENT_EFFECTS_MAX: usize = 16;
-/// Larger bodies and results that wait for a breaker, a brake or an operator have this room of their own, and each agent its share again.
-const PARKED_BYTES_MAX: usize = BODY_BYTES_MAX / 2;
 /// One agent's questions to the operators.
 const AGENT_QUESTIONS_MAX: usize = 16;
 /// One agent's tunnels and streamed replies.
@@ -41,6 +38,8 @@ pub(crate) enum Work {
 pub(crate) struct Permits {
     room: [Option<SemaphorePermit<'static>>; 2],
     body_bytes: usize,
+    /// The actuator's copy of the body. It is here since a parcel may need it after the agent has hung up.
+    pub ahead: Option<Sent>,
     /// A place for the stream that it would open.
     pub stream: Option<SemaphorePermit<'static>>,
     effect: Option<SemaphorePermit<'static>>,
@@ -117,7 +116,7 @@ impl Quotas {
         Self {
             agents: law.agents.iter().map(|agent| (agent.number, Share::default())).collect(),
             strangers: Share::default(),
-            bytes: Semaphore::new(BODY_BYTES_MAX),
+            bytes: Semaphore::new(BODIES_BYTES_MAX),
             parked_bytes: Semaphore::new(PARKED_BYTES_MAX),
             records: Semaphore::new(IN_FLIGHT_MAX),
         }
@@ -139,7 +138,7 @@ impl Quotas {
     /// Gives back all that other requests could need, and takes room among those that wait for the body and for
     /// `result_bytes`. False if there is none.
     pub(crate) fn park(&'static self, agent: u32, result_bytes: usize, permits: &mut Permits) -> bool {
-        *permits = Permits { body_bytes: permits.body_bytes, ..Permits::default() };
+        *permits = Permits { body_bytes: permits.body_bytes, ahead: permits.ahead.take(), ..Permits::default() };
         let bytes = permits.body_bytes + result_bytes;
         let take = |room: &'static Semaphore| room.try_acquire_many(bytes as u32).ok();
         bytes <= SMALL_BODY_BYTES || {

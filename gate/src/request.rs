@@ -5,7 +5,7 @@ use crate::leash::Leash;
 use crate::reply::Reply;
 use bytes::Bytes;
 use pawl_abi::oversight::Nonce;
-use pawl_abi::wire::{ALLOW, Claim, Label, NO_AGENT, RetryKey};
+use pawl_abi::wire::{ALLOW, Claim, Label, NO_AGENT, NOT_AHEAD, RetryKey};
 use pawl_abi::{Digest, Reason, digest};
 use pawl_law::{Agent, Denial, Denied, Law, split_batch};
 
@@ -49,6 +49,8 @@ pub(crate) struct Request {
     pub consent: Consent,
     /// When it was first made to wait.
     pub held_us: Option<u64>,
+    /// The number under which the actuator has its bytes already.
+    pub ahead: u64,
     pub stand: Stand,
 }
 
@@ -71,6 +73,7 @@ impl Request {
                 is_outward: action.effect.needs_service(),
                 consent: if action.needs_approval { Consent::Lacking } else { Consent::Needless },
                 held_us: None,
+                ahead: NOT_AHEAD,
                 stand: Stand::Unsent,
             },
             Err(denied) => Self::denied(denied, digest),
@@ -90,6 +93,7 @@ impl Request {
             is_outward: false,
             consent: Consent::Needless,
             held_us: None,
+            ahead: NOT_AHEAD,
             stand: Stand::Unsent,
         }
     }
@@ -118,8 +122,6 @@ pub struct Submission {
     pub(crate) disk_bytes: u64,
     /// That of the stream that it would open.
     pub(crate) leash: Option<Leash>,
-    /// The results of its requests so far.
-    pub(crate) results: Vec<u8>,
 }
 
 pub(crate) fn number(caller: &Caller<'_>) -> u32 {
@@ -146,22 +148,26 @@ impl Submission {
             Some(Err(denial)) => return Self { turn, ..Self::unreadable(caller, denial) },
         };
         let disk_bytes = (body_bytes + requests.len() * RECORDS_BYTES_MAX) as u64;
-        Self { agent: number(caller), requests, is_batch, turn, key, disk_bytes, leash: None, results: Vec::new() }
+        Self { agent: number(caller), requests, is_batch, turn, key, disk_bytes, leash: None }
     }
 
     /// Reads the one request that stands for a `/via` or a `CONNECT`.
     pub(crate) fn stream(law: &Law, agent: &Agent, request: Bytes, turn: Bytes, leash: Leash) -> Self {
         let (requests, disk_bytes) = (vec![Request::read(law, &Ok(agent), request, true)], RECORDS_BYTES_MAX as u64);
-        Self {
-            agent: agent.number,
-            requests,
-            is_batch: false,
-            turn,
-            key: None,
-            disk_bytes,
-            leash: Some(leash),
-            results: Vec::new(),
-        }
+        Self { agent: agent.number, requests, is_batch: false, turn, key: None, disk_bytes, leash: Some(leash) }
+    }
+
+    /// The replies to its requests. One that has none yet has had no frame.
+    pub(crate) fn replies(&self) -> impl Iterator<Item = &Reply> + Clone {
+        self.requests.iter().map(|request| match &request.stand {
+            Stand::Answered(reply) => reply,
+            _ => &Reply::Impossible,
+        })
+    }
+
+    /// The size of its results so far.
+    pub(crate) fn result_bytes(&self) -> usize {
+        self.replies().map(Reply::result_bytes).sum()
     }
 
     /// The breakers that it must pass.
@@ -183,7 +189,6 @@ impl Submission {
             key: None,
             disk_bytes: 0,
             leash: None,
-            results: Vec::new(),
         }
     }
 

@@ -14,7 +14,7 @@ use hyper::body::{Body as _, Incoming};
 use hyper::header::{CONTENT_TYPE, HeaderValue};
 use hyper::{HeaderMap, Method, Request, Response, StatusCode};
 use pawl_abi::Reason;
-use pawl_abi::bounds::{REQUEST_BYTES_MAX, RETRY_KEY_BYTES_MAX, TURN_BYTES_MAX};
+use pawl_abi::bounds::{PIECE_BYTES_MAX, REQUEST_BYTES_MAX, RETRY_KEY_BYTES_MAX, TURN_BYTES_MAX};
 use pawl_law::Denial;
 use std::ops::RangeInclusive;
 
@@ -180,6 +180,10 @@ async fn read(body: &mut Incoming, declared_bytes: Option<usize>) -> Result<Opti
             return Ok(None);
         }
         whole.extend_from_slice(&data);
+        // A fast sender of a large body would keep the thread.
+        if whole.len() > PIECE_BYTES_MAX {
+            tokio::task::yield_now().await;
+        }
     }
     Ok(Some(whole.into()))
 }

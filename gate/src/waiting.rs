@@ -17,11 +17,14 @@ use pawl_abi::{Act, Cause, Reason};
 use pawl_stage::now_us;
 use std::time::Duration;
 use tokio::sync::SemaphorePermit;
+use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 use uuid::Uuid;
 
 /// How long an unanswered question counts against its agent. A request that waits for its slot outlasts that.
 const SLOT_TIME_MIN: Duration = Duration::from_secs(HOLD_TIME_MAX.as_secs() - 5);
+/// To put a larger reply together would keep other agents waiting.
+const INLINE_REPLY_BYTES_MAX: usize = 2 << 20;
 const NO_SLOT: &str = "has as many questions unanswered as it may, so another waits to be asked";
 const NO_ROOM: &str = "has more waiting at the gate than there is room for, so a request has ended in silence";
 
@@ -32,6 +35,7 @@ pub(crate) async fn submit(
     mut permits: Permits,
 ) -> Result<Vec<u8>, Unanswered> {
     let (gate, agent, mut patience, mut slot) = (connection.gate, submission.agent, Patience::default(), None);
+    permits.ahead = gate.pipeline.send_ahead(&mut submission).await;
     loop {
         let circuits = submission.circuits();
         let work = match submission.has_work() {
@@ -54,9 +58,12 @@ pub(crate) async fn submit(
         let ruling = gate.pipeline.ruled.notified();
         let (handed, returned) = gate.pipeline.submit(submission, permits).await.ok_or(Unanswered::Silence)?;
         let Stalled { submission: stalled, place, stall } = match handed {
-            Handed::Reply(reply) => {
+            Handed::Answered(answer) => {
                 connection.reply_permits.set(returned.for_reply());
-                return Ok(reply);
+                return match answer.result_bytes() {
+                    ..INLINE_REPLY_BYTES_MAX => Ok(answer.body()),
+                    _ => spawn_blocking(move || answer.body()).await.or(Err(Unanswered::Silence)),
+                };
             }
             Handed::Back(stalled) => *stalled,
         };
@@ -96,7 +103,7 @@ pub(crate) async fn submit(
 }
 
 fn step_aside(gate: &'static Gate, submission: &Submission, permits: &mut Permits) -> Result<(), Unanswered> {
-    if gate.quotas.park(submission.agent, submission.results.len(), permits) {
+    if gate.quotas.park(submission.agent, submission.result_bytes(), permits) {
         return Ok(());
     }
     gate.notices.give(gate.law.agent_name(submission.agent), NO_ROOM, None);

@@ -302,11 +302,12 @@ impl<'a> Life<'a> {
         ) -> T,
     ) -> T {
         let (wires, mut records, mut replies) = (&mut self.wires, Vec::new(), Vec::new());
-        let reply = &mut |series, body| replies.push((series, body));
+        let reply = &mut |series, answer: pawl_gate::Answer| replies.push((series, answer.body()));
         let mut out =
             pawl_gate::Outputs { shield: &mut records, actuator: &mut wires.gate_actuator.outbox, reply, now_us: 0 };
         let acted = act(&mut self.gate, [&mut wires.membrane_gate.inbox, &mut wires.actuator_gate.inbox], &mut out);
-        for Request { record: Record { ticket, .. }, .. } in items(&records).filter_map(|item| item.get()) {
+        let mut requests = Requests::default();
+        for Request { record: Record { ticket, .. }, .. } in items(&records).filter_map(|item| requests.read(item)) {
             let call = &self.calls[ticket as usize / BATCH_REQUESTS_MAX];
             self.expected.insert(
                 ticket,

@@ -7,7 +7,7 @@ use pawl_abi::disk::{Clean, Started};
 use pawl_abi::item::{encode, put};
 use pawl_abi::oversight::Revoked;
 use pawl_abi::stamp::Stamper;
-use pawl_abi::wire::{Begin, Close, Hello};
+use pawl_abi::wire::{Begin, Close, Hello, Requests};
 use pawl_law::{History, Law};
 use pawl_stage::journal::{Journal, Recovered, Store};
 use pawl_stage::{Fault, Inbox, Setting};
@@ -30,6 +30,7 @@ struct Serving<'a> {
     core: Core<'a>,
     ledger: Journal,
     unsynced: Unsynced,
+    requests: Requests,
 }
 
 /// The shield, less its sockets.
@@ -66,7 +67,9 @@ impl<'a> Machine<'a> {
             serving.core.answer(item, &mut serving.unsynced, to_composer)?;
         }
         while let Some(item) = gate.take()? {
-            if let (Some(serving), Some(request)) = (&mut self.serving, item.get()) {
+            if let Some(serving) = &mut self.serving
+                && let Some(request) = serving.requests.read(item)
+            {
                 serving.core.request(request, to_composer)?;
             } else if let (Some(serving), Some(revoked)) = (&mut self.serving, item.get::<Revoked>()) {
                 serving
@@ -104,7 +107,7 @@ impl<'a> Machine<'a> {
 
     /// Puts the debits made so far on disk, with one sync, and then hands them over.
     pub fn commit(&mut self, now_us: u64, to_composer: &mut Vec<u8>) -> Result<(), Fault> {
-        let Some(Serving { core, ledger, unsynced }) = &mut self.serving else { return Ok(()) };
+        let Some(Serving { core, ledger, unsynced, .. }) = &mut self.serving else { return Ok(()) };
         let synced = unsynced.sync_with(|debits| ledger.append(now_us, debits).and_then(|()| ledger.sync()))?;
         core.hand_over(synced, to_composer);
         if ledger.is_full() { ledger.roll(now_us, &core.books.snapshot()) } else { Ok(()) }
@@ -123,8 +126,8 @@ impl<'a> Machine<'a> {
         }
         ledger.append(now_us, &encode(&Started { nonce }))?;
         ledger.sync()?;
-        self.serving =
-            Some(Serving { core: Core::new(&self.setting.law, stamper, books), ledger, unsynced: Unsynced::default() });
+        let (core, (unsynced, requests)) = (Core::new(&self.setting.law, stamper, books), Default::default());
+        self.serving = Some(Serving { core, ledger, unsynced, requests });
         Ok(())
     }
 }

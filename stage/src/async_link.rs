@@ -1,8 +1,9 @@
 //! Links for the stages that use `tokio`. A pending write never stops a read.
 
+use crate::pieces::SlowLane;
 use crate::{Fault, Inbox, OrFault, Stream};
 use pawl_abi::wire::Protocol;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::task::{Context, Poll, ready};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
@@ -46,6 +47,15 @@ impl AsyncLink {
         self.outbox.clear();
         self.outbox.shrink_to(OUTBOX_KEPT_BYTES);
         Pin::new(&mut self.socket).poll_flush(context).map_err(|_| Fault::LinkBroken)
+    }
+
+    /// Once the outbox has gone, puts the next piece of `lane` in it. It is asked again after all else that is ready.
+    pub fn poll_feed(&mut self, context: &mut Context<'_>, lane: &mut SlowLane) -> Result<(), Fault> {
+        if !lane.is_empty() && self.poll_flush(context)?.is_ready() {
+            lane.feed(&mut self.outbox);
+            let _ = pin!(tokio::task::yield_now()).poll(context);
+        }
+        Ok(())
     }
 
     /// Sends what it can, and is ready when more has arrived. Take every whole record from the inbox first.

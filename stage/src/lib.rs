@@ -11,6 +11,7 @@ pub mod jail;
 pub mod journal;
 pub mod link;
 mod paths;
+pub mod pieces;
 mod process;
 mod reporting;
 pub mod socket;

@@ -113,8 +113,8 @@ impl Tree {
             _ => Index::new(self.masks_protected),
         };
         changes.folders.into_iter().for_each(|folder| index.note_change(folder));
-        let mut watch = |folder: &File, path: &Path| self.watcher.watch(self.number, folder, path);
-        let hides = index.update(&workspace, &self.rules, Instant::now() + EFFECT_TIME_MAX, &mut watch)?;
+        let watch = |folder: &File, path: &Path| self.watcher.watch(self.number, folder, path);
+        let hides = index.update(&workspace, &self.rules, Instant::now() + EFFECT_TIME_MAX, &watch)?;
         let sight = index.sight().clone();
         *kept = Some((index, identity));
         Ok((Survey { workspace, identity, sight }, hides))

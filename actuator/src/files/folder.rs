@@ -2,14 +2,19 @@
 
 use super::fault::{Fault, Result};
 use super::workspace;
-use nix::dir::{Dir, Type};
+use nix::errno::Errno;
+use rustix::fs::{FileType, RawDir};
 use serde::Serialize;
 use std::ffi::{OsStr, OsString};
 use std::fs::{File, Metadata};
+use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 
 /// The entries of one folder. They are sorted in memory.
 const ENTRIES_MAX: usize = 1_000_000;
+
+/// One read of a folder.
+const BUFFER_BYTES: usize = 32 << 10;
 
 /// What an entry is, by the name that results use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -46,9 +51,14 @@ pub(super) struct Entry {
 
 /// The entries of a folder that was just opened for listing, sorted by the bytes of their names.
 pub(super) fn entries(folder: &File) -> Result<Vec<Entry>> {
-    let mut entries = Vec::new();
-    for entry in Dir::from_fd(folder.try_clone()?.into())? {
-        let entry = entry?;
+    let (mut entries, mut buffer) = (Vec::new(), [MaybeUninit::uninit(); BUFFER_BYTES]);
+    let mut listing = RawDir::new(folder, &mut buffer);
+    while let Some(entry) = listing.next() {
+        let entry = match entry.map_err(|errno| Errno::from_raw(errno.raw_os_error())) {
+            // The folder has been removed, so it is empty.
+            Err(Errno::ENOENT) => break,
+            entry => entry?,
+        };
         let name = OsStr::from_bytes(entry.file_name().to_bytes());
         if name == "." || name == ".." {
             continue;
@@ -57,11 +67,11 @@ pub(super) fn entries(folder: &File) -> Result<Vec<Entry>> {
             return Err(Fault::failed(format!("a folder holds more than {ENTRIES_MAX} entries")));
         }
         let kind = match entry.file_type() {
-            Some(Type::File) => Kind::File,
-            Some(Type::Directory) => Kind::Dir,
-            Some(Type::Symlink) => Kind::Symlink,
-            Some(_) => Kind::Other,
-            None => workspace::metadata(folder, name).map_or(Kind::Other, |metadata| Kind::of(&metadata)),
+            FileType::RegularFile => Kind::File,
+            FileType::Directory => Kind::Dir,
+            FileType::Symlink => Kind::Symlink,
+            FileType::Unknown => workspace::metadata(folder, name).map_or(Kind::Other, |metadata| Kind::of(&metadata)),
+            _ => Kind::Other,
         };
         entries.push(Entry { name: name.to_owned(), kind, inode: entry.ino() });
     }

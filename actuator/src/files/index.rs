@@ -2,18 +2,18 @@
 
 use super::aliases::Aliases;
 use super::fault::{Fault, Result};
-use super::folder::{self, Entry, Kind};
+use super::folder::{Entry, Kind};
 use super::guard::Guard;
 use super::replace::is_scratch;
+use super::scan::{Scan, Scanner, Watch};
 use super::survey::{Identity, identity};
-use super::workspace::{self, LISTING, Workspace};
+use super::workspace::{self, Workspace};
 use foldhash::{HashMap, HashSet};
 use nix::errno::Errno;
-use pawl_law::kinds::files::{Cover, PATH_BYTES_MAX, PATH_DEPTH_MAX, Rules};
+use pawl_law::kinds::files::{Cover, Rules};
 use pawl_stage::jail::Mask;
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsString;
-use std::fs::File;
+use std::ffi::{OsStr, OsString};
 use std::hash::BuildHasher;
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -21,19 +21,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
-/// Leaves room for one more name in a path.
-const FOLDER_BYTES_MAX: usize = PATH_BYTES_MAX - 256;
-
-/// Starts to watch a folder, which is open and has this path. It is called before the folder is read.
-pub type Watch<'a> = dyn FnMut(&File, &Path) -> io::Result<()> + 'a;
-
 /// The covered entries of one tree.
 #[derive(Default)]
 pub struct Index {
     /// Whether protected entries are masked too, and not only hidden ones.
     masks_protected: bool,
-    folders: BTreeMap<PathBuf, Listing>,
-    stale: BTreeSet<PathBuf>,
+    /// By path. Bytes compare faster than components, and put a folder before what is in it all the same.
+    folders: BTreeMap<OsString, Listing>,
+    stale: BTreeSet<OsString>,
     /// Other names for what is hidden, as of the last reading.
     aliases: Option<Aliases>,
     /// The hidden files, by inode number, against which a hard link shows.
@@ -41,7 +36,7 @@ pub struct Index {
     /// Those of them that had other names at the last reading.
     shared: BTreeSet<Identity>,
     /// The folders that could not be read. No event tells when they can be.
-    closed: BTreeSet<PathBuf>,
+    closed: BTreeSet<OsString>,
     sight: Arc<Sight>,
 }
 
@@ -88,7 +83,7 @@ struct Listing {
 impl Index {
     /// An index that has read nothing yet.
     pub fn new(masks_protected: bool) -> Self {
-        let top = PathBuf::new();
+        let top = OsString::new();
         Self {
             masks_protected,
             folders: [(top.clone(), Listing::default())].into(),
@@ -99,7 +94,7 @@ impl Index {
 
     /// Notes that the folder at `path` has gained or lost an entry.
     pub fn note_change(&mut self, path: PathBuf) {
-        self.stale.insert(path);
+        self.stale.insert(path.into());
     }
 
     /// The tree as of the last update.
@@ -114,14 +109,21 @@ impl Index {
         workspace: &Workspace,
         rules: &Rules,
         deadline: Instant,
-        watch: &mut Watch<'_>,
+        watch: &Watch<'_>,
     ) -> io::Result<bool> {
         let (guard, mut hides) = (&Guard { workspace, rules, deadline, within: None }, false);
+        let scanner = Scanner { guard, watch, finds_protected: self.masks_protected };
         self.stale.append(&mut self.closed);
         while !self.stale.is_empty() {
-            while let Some(path) = self.stale.pop_first() {
-                guard.check_deadline()?;
-                hides |= self.read(guard, path, watch)?;
+            while !self.stale.is_empty() {
+                let known = std::mem::take(&mut self.stale).into_iter().filter(|path| self.folders.contains_key(path));
+                let paths = Vec::from_iter(known.map(PathBuf::from));
+                let mut rest = paths.as_slice();
+                while !rest.is_empty() {
+                    for scan in scanner.scan_some(rest)? {
+                        hides |= rest.split_off_first().is_some_and(|path| self.take(guard, path, scan));
+                    }
+                }
             }
             let listings = || self.folders.values();
             let mut aliases = Aliases::new(Cover::Hidden);
@@ -140,37 +142,28 @@ impl Index {
             self.sight = Arc::new(Sight { masks, hidden, folders: listings().map(|listing| listing.key).collect() });
             (self.aliases, self.shared) = (aliases, shared);
         }
-        match self.closed.contains(Path::new("")) {
+        match self.closed.contains(OsStr::new("")) {
             false => Ok(hides),
             true => Err(io::Error::other("it cannot be listed, or holds too many entries")),
         }
     }
 
-    fn read(&mut self, guard: &Guard<'_>, path: PathBuf, watch: &mut Watch<'_>) -> io::Result<bool> {
-        let Some(old) = self.folders.remove(&path) else { return Ok(false) };
+    /// Takes a folder's new listing, and says whether it holds something hidden.
+    fn take(&mut self, guard: &Guard<'_>, path: &Path, scan: Result<Scan>) -> bool {
+        let Some(old) = self.folders.remove(path.as_os_str()) else { return false };
         let (mut listing, mut inner) = (Listing { cover: old.cover, ..Listing::default() }, Vec::new());
-        let is_too_far = path.as_os_str().len() > FOLDER_BYTES_MAX || path.iter().count() > PATH_DEPTH_MAX;
-        let opened =
-            if is_too_far { Err(Errno::ENAMETOOLONG) } else { workspace::open(guard.workspace, &path, LISTING) };
-        if let Ok(folder) = &opened {
-            watch(folder, &path)?;
-            listing.key = folder_key(&path, folder.metadata()?.ino());
-        }
-        let classified = opened.map_err(Fault::Os).and_then(|folder| {
-            let entries = folder::entries(&folder)?;
-            entries
-                .into_iter()
-                .try_for_each(|entry| self.classify(guard, &folder, &path, entry, &mut listing, &mut inner))
+        let classified = scan.and_then(|Scan { inode, entries }| {
+            listing.key = folder_key(path, inode);
+            entries.into_iter().try_for_each(|entry| self.classify(guard, path, entry, &mut listing, &mut inner))
         });
         match classified {
             // It has gone, and the folder above will be read for that.
             Ok(()) | Err(Fault::Os(Errno::ENOENT | Errno::ENOTDIR | Errno::ELOOP)) => {}
             // It is masked whole, since a name in it might still be guessed.
             Err(_) => {
-                self.closed.insert(path.clone());
-                let masks = Vec::from_iter(
-                    (old.cover != Some(Cover::Hidden)).then(|| Mask { path: path.clone().into(), hides: true }),
-                );
+                self.closed.insert(path.into());
+                let masks =
+                    Vec::from_iter((old.cover != Some(Cover::Hidden)).then(|| Mask { path: path.into(), hides: true }));
                 (listing, inner) = (Listing { cover: old.cover, masks, ..Listing::default() }, Vec::new());
             }
         }
@@ -178,8 +171,10 @@ impl Index {
         // Both lists are sorted by name.
         for (name, _) in old.folders.iter().filter(|folder| listing.folders.binary_search(folder).is_err()) {
             let gone = path.join(name);
+            self.folders.remove(gone.as_os_str());
+            let is_beneath = |path: &&OsString| Path::new(path).starts_with(&gone);
             let beneath =
-                self.folders.range(gone.clone()..).map(|(path, _)| path).take_while(|path| path.starts_with(&gone));
+                self.folders.range(gone.join("").into_os_string()..).map(|(path, _)| path).take_while(is_beneath);
             beneath.cloned().collect::<Vec<_>>().iter().for_each(|path| drop(self.folders.remove(path)));
         }
         for (path, cover) in inner {
@@ -191,37 +186,40 @@ impl Index {
             }
         }
         let hides = listing.masks.iter().any(|mask| mask.hides);
-        self.folders.insert(path, listing);
-        Ok(hides)
+        self.folders.insert(path.into(), listing);
+        hides
     }
 
     fn classify(
         &mut self,
         guard: &Guard<'_>,
-        folder: &File,
         parent: &Path,
-        Entry { name, kind, inode }: Entry,
+        (Entry { name, kind, inode }, named): (Entry, Option<Cover>),
         listing: &mut Listing,
-        inner: &mut Vec<(PathBuf, Option<Cover>)>,
+        inner: &mut Vec<(OsString, Option<Cover>)>,
     ) -> Result<()> {
         // It holds nothing secret, and a mask would follow it to its real name.
         if kind == Kind::File && is_scratch(&name) {
             return Ok(());
         }
+        let is_plain = (kind, named, listing.cover) == (Kind::File, None, None);
+        if is_plain && self.aliases.is_none() && !self.secrets.contains_key(&inode) {
+            return Ok(());
+        }
         let (path, rules) = (parent.join(&name), guard.rules);
-        let is_named = |cover| kind.satisfies(|is_folder| rules.covers_entry(cover, &path, is_folder));
         let is_hidden = listing.cover == Some(Cover::Hidden)
-            || is_named(Cover::Hidden)
+            || named == Some(Cover::Hidden)
             || self.aliases.as_ref().is_some_and(|aliases| aliases.cover_path(rules, &path, kind));
         let mut is_twin = false;
         if kind == Kind::File && (is_hidden || self.secrets.contains_key(&inode)) {
-            match workspace::metadata(folder, &name) {
+            match workspace::metadata(guard.workspace, &path) {
                 Ok(found) if is_hidden => {
                     listing.secrets.push((identity(&found), found.nlink() > 1));
                     self.secrets.insert(found.ino(), identity(&found));
                 }
                 Ok(found) => is_twin = found.nlink() > 1 && self.secrets.get(&inode) == Some(&identity(&found)),
-                Err(Fault::Os(Errno::ENOENT)) => {}
+                // It has gone, and its folder will be read again for that.
+                Err(Fault::Os(Errno::ENOENT | Errno::ENOTDIR | Errno::ELOOP)) => {}
                 Err(fault) => return Err(fault),
             }
         }
@@ -229,8 +227,7 @@ impl Index {
         let cover = if is_hidden || is_twin || kind == Kind::Other {
             Some(Cover::Hidden)
         } else {
-            let is_protected = || self.masks_protected && kind != Kind::Symlink && is_named(Cover::Protected);
-            listing.cover.or_else(|| is_protected().then_some(Cover::Protected))
+            listing.cover.or(named.filter(|_| kind != Kind::Symlink))
         };
         if cover != listing.cover {
             listing.masks.push(Mask { path: path.clone().into(), hides: cover == Some(Cover::Hidden) });
@@ -239,7 +236,7 @@ impl Index {
             Kind::Symlink if is_hidden || rules.passes_through(Cover::Hidden, &path) => listing.links.push(path),
             Kind::Dir => {
                 listing.folders.push((name, inode));
-                inner.push((path, cover));
+                inner.push((path.into(), cover));
             }
             _ => {}
         }

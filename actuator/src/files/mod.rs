@@ -6,6 +6,7 @@
 
 mod aliases;
 mod change;
+mod cores;
 mod describe;
 mod fault;
 mod folder;
@@ -18,6 +19,7 @@ mod parents;
 mod read;
 mod replace;
 mod resolve;
+mod scan;
 mod search;
 mod splice;
 mod survey;

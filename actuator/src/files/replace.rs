@@ -23,6 +23,8 @@ use xattr::FileExt;
 const FILE_MODE: Mode = Mode::from_bits_truncate(0o666);
 /// The mode of a replacement until it takes that of the original, which may be private.
 const PRIVATE_MODE: Mode = Mode::from_bits_truncate(0o600);
+/// Every agent's next sync may wait behind this much, on the same disk.
+const UNSYNCED_BYTES_MAX: usize = 2 << 20;
 /// How the attributes start in which an overlay keeps its own notes.
 pub(super) const OVERLAY_ATTRIBUTES: &str = "user.overlay.";
 /// How the attributes start that the kernel derives from a file's content and inode.
@@ -46,7 +48,10 @@ pub(super) fn put(guard: &Guard<'_>, folder: &File, name: &OsStr, bytes: &[u8], 
     let scratch_name = scratch_name()?;
     let mut scratch = workspace::create(folder, &scratch_name, if old.is_some() { PRIVATE_MODE } else { FILE_MODE })?;
     let mut fill_and_rename = || {
-        scratch.write_all(bytes)?;
+        for (nth, part) in bytes.chunks(UNSYNCED_BYTES_MAX).enumerate() {
+            (nth > 0).then(|| scratch.sync_all()).transpose()?;
+            scratch.write_all(part)?;
+        }
         old.map_or(Ok(()), |original| inherit(&scratch, original, !libc::S_IFMT))?;
         scratch.sync_all()?;
         guard.check_deadline()?;

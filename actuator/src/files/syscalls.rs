@@ -4,9 +4,6 @@
 pub const SYSCALLS: &[(libc::c_long, &str)] = &[
     (libc::SYS_openat2, "open beneath the root, following no link"),
     (libc::SYS_statx, "the type, size and identity of an open file"),
-    (libc::SYS_fstat, "fdopendir checks that it was given a folder"),
-    (libc::SYS_newfstatat, "the same, in some releases of glibc"),
-    (libc::SYS_fcntl, "duplicate a folder to list it; fdopendir reads and sets its flags"),
     (libc::SYS_getdents64, "list a folder"),
     (libc::SYS_readlinkat, "follow a link by hand"),
     (libc::SYS_lseek, "start a read at an offset, and skip holes"),

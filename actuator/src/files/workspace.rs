@@ -22,7 +22,7 @@ pub struct Workspace {
 impl Workspace {
     /// Opens `root.path`, which must be a folder with no link in its path, and its sealed owner's. Call it before confinement.
     pub fn open(root: &Root) -> std::io::Result<Self> {
-        super::search::count_cores();
+        super::search::warm_up();
         let how = OpenHow::new().flags(FOLDER | OFlag::O_CLOEXEC).resolve(ResolveFlag::RESOLVE_NO_SYMLINKS);
         let folder = openat2(AT_FDCWD, &root.path, how)?;
         // systemd follows links as it mounts a worker's folders, so a link to another user's does not show as one.

@@ -22,6 +22,11 @@ fn sent<T: Fixed>(link: &mut Vec<u8>) -> Vec<T> {
     items(&std::mem::take(link)).filter_map(|item| item.get()).collect()
 }
 
+fn requests(link: &mut Vec<u8>) -> Vec<wire::Request> {
+    let mut requests = wire::Requests::default();
+    items(&std::mem::take(link)).filter_map(|item| requests.read(item)).collect()
+}
+
 impl Bench {
     fn new() -> Self {
         let mut gauge = Gauge::default();
@@ -32,7 +37,7 @@ impl Bench {
     }
 
     fn with<T>(&mut self, act: impl FnOnce(&mut Core<'static, ()>, &mut Outputs<'_, ()>) -> T) -> T {
-        let reply = &mut |(), body| self.replies.push(String::from_utf8(body).unwrap());
+        let reply = &mut |(), answer: Answer| self.replies.push(String::from_utf8(answer.body()).unwrap());
         act(&mut self.core, &mut Outputs { shield: &mut self.shield, actuator: &mut self.actuator, reply, now_us: 0 })
     }
 
@@ -46,7 +51,7 @@ impl Bench {
     }
 
     fn outcome(&mut self, ticket: u64) -> Result<(), Fault> {
-        self.with(|core, out| core.outcome(Outcome { ticket, effect_id: [0; 16] }, b"{}", out))
+        self.with(|core, out| core.outcome(Outcome { ticket, effect_id: [0; 16] }, "{}".into(), out))
     }
 
     fn looked_up(&mut self, first_ticket: u64, is_reused: bool) -> Result<(), Fault> {
@@ -62,8 +67,7 @@ impl Bench {
 fn only_admitted_requests_are_stamped_and_replies_keep_their_order() {
     let mut bench = Bench::new();
     bench.submit(format!("[{GOOD}, 7, {GOOD}]"), None);
-    let stamped: Vec<_> =
-        sent::<wire::Request>(&mut bench.shield).iter().map(|request| request.stamp != BLANK).collect();
+    let stamped: Vec<_> = requests(&mut bench.shield).iter().map(|request| request.stamp != BLANK).collect();
     assert_eq!((stamped, bench.in_flight()), (vec![true, false, true], (2, 6)));
     assert!(bench.core.disk_bytes() > 0 && !bench.core.is_idle());
     for (ticket, engagement) in [(1, 0), (0, 5), (2, 0)] {
@@ -84,7 +88,7 @@ fn an_invalid_signal_from_the_membrane_denies_the_next_request() {
     bench.submit(format!("[{GOOD}]"), None);
     bench.verdict(0, 0, Signal { r_local: 2.0, ..CALM }).unwrap();
     bench.submit(format!("[{GOOD}]"), None);
-    assert_eq!(sent::<wire::Request>(&mut bench.shield)[1].record.claim.denied(), Some(Reason::InvalidSignal));
+    assert_eq!(requests(&mut bench.shield)[1].record.claim.denied(), Some(Reason::InvalidSignal));
 }
 
 #[test]
@@ -99,7 +103,7 @@ fn requests_with_one_key_take_turns_and_only_what_has_no_frame_goes_on() {
 
     bench.outcome(0).unwrap();
     bench.looked_up(0, false).unwrap();
-    assert!(sent::<wire::Request>(&mut bench.shield).iter().map(|request| request.record.ticket).eq([1]));
+    assert!(requests(&mut bench.shield).iter().map(|request| request.record.ticket).eq([1]));
     bench.verdict(1, 0, CALM).unwrap();
     assert!(sent::<Lookup>(&mut bench.actuator).iter().map(|lookup| lookup.first_ticket).eq([1024]));
 
@@ -108,7 +112,7 @@ fn requests_with_one_key_take_turns_and_only_what_has_no_frame_goes_on() {
     assert_eq!((bench.replies.len(), bench.shield.len()), (2, 0));
 
     bench.looked_up(2048, true).unwrap();
-    let denials = sent::<wire::Request>(&mut bench.shield).into_iter().map(|request| request.record.claim.denied());
+    let denials = requests(&mut bench.shield).into_iter().map(|request| request.record.claim.denied());
     assert!(denials.eq([Some(Reason::KeyReused); 2]));
 }
 
@@ -116,7 +120,7 @@ fn requests_with_one_key_take_turns_and_only_what_has_no_frame_goes_on() {
 fn each_series_has_its_own_tickets_and_is_counted_until_it_is_logged() {
     let mut bench = Bench::new();
     (0..3).for_each(|_| bench.submit(format!("[{GOOD}]"), None));
-    assert!(sent::<wire::Request>(&mut bench.shield).iter().map(|request| request.record.ticket).eq([0, 1024, 2048]));
+    assert!(requests(&mut bench.shield).iter().map(|request| request.record.ticket).eq([0, 1024, 2048]));
     bench.verdict(1024, 0, CALM).unwrap();
     assert_eq!((bench.core.unlogged(), bench.in_flight()), (2, (2, 6)));
     bench.verdict(0, 1, CALM).unwrap();
@@ -130,7 +134,7 @@ fn a_stored_result_is_withheld_only_from_a_request_that_the_law_no_longer_allows
     let mut bench = Bench::new();
     bench.submit(format!("[{GOOD}, 7, 7]"), Some(b"k"));
     for (ticket, result) in [(0, r#"{"a":1}"#), (1, r#"{"b":1}"#), (2, "{}")] {
-        bench.with(|core, out| core.outcome(Outcome { ticket, effect_id: [0; 16] }, result.as_bytes(), out)).unwrap();
+        bench.with(|core, out| core.outcome(Outcome { ticket, effect_id: [0; 16] }, result.into(), out)).unwrap();
     }
     bench.looked_up(0, false).unwrap();
     let replies: serde_json::Value = serde_json::from_str(&bench.replies[0]).unwrap();
@@ -146,7 +150,7 @@ fn a_revocation_stops_admission_at_once_and_is_logged_after_the_last_frame() {
     bench.submit(format!("[{GOOD}]"), None);
     bench.with(|core, out| (core.desk.rule(ruling, out).unwrap(), core.enforce_rulings(out)));
     bench.submit(format!("[{GOOD}]"), None);
-    let denials = sent::<wire::Request>(&mut bench.shield).into_iter().map(|request| request.record.claim.denied());
+    let denials = requests(&mut bench.shield).into_iter().map(|request| request.record.claim.denied());
     assert!(denials.eq([None, Some(Reason::Revoked)]) && bench.actuator.is_empty());
 
     bench.verdict(0, 1, CALM).unwrap();
@@ -161,7 +165,16 @@ fn a_brake_counts_what_was_admitted_during_a_lookup() {
     bench.core.gauges.get_mut(&0).unwrap().brakes.rate = Some(3);
     [b"a", b"b"].iter().for_each(|key| bench.submit(format!("[{GOOD},{GOOD}]"), Some(*key)));
     [0, 1024].into_iter().for_each(|ticket| bench.looked_up(ticket, false).unwrap());
-    assert!(sent::<wire::Request>(&mut bench.shield).iter().map(|request| request.record.ticket).eq([0, 1, 1024]));
+    assert!(requests(&mut bench.shield).iter().map(|request| request.record.ticket).eq([0, 1, 1024]));
     bench.verdict(1024, 0, CALM).unwrap();
     assert!(bench.core.stalled.iter().map(|((), stalled)| stalled.place).eq([1]) && bench.replies.is_empty());
+}
+
+#[test]
+fn each_request_of_a_batch_reaches_the_shield_with_its_own_label_though_a_repeat_is_not_sent() {
+    let (mut bench, other) = (Bench::new(), r#"{"domain":"e"}"#);
+    bench.submit(format!("[{GOOD},{GOOD},{other},{other},{GOOD}]"), None);
+    assert_eq!(items(&bench.shield).filter_map(|item| item.get::<NextRequest>()).count(), 2);
+    let labels = requests(&mut bench.shield).into_iter().map(|request| request.record.label);
+    assert!(labels.eq(["frame", "frame", "e", "e", "frame"].map(|text| wire::Label::new(text).in_turn(b"turn"))));
 }

@@ -4,6 +4,7 @@ mod ignores;
 mod scan;
 mod walk;
 
+use super::cores;
 use super::fault::Result;
 use super::guard::Guard;
 use super::page::Page;
@@ -14,25 +15,21 @@ use scan::{Findings, Pattern, Scanner};
 use serde::Serialize;
 use std::borrow::Cow;
 use std::iter::Enumerate;
-use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, OnceLock, PoisonError};
-use std::thread;
+use std::sync::{LazyLock, Mutex, Once, PoisonError};
 use walk::Walk;
 
-/// The threads of one search.
-const THREADS_MAX: usize = 8;
 /// The runs that a search does alone. A small one is over before another thread could start.
 const SOLO_RUNS: usize = 4;
 
-/// The cores that this process may use. The first call reads `/proc` and `/sys`, so it comes before confinement.
-pub(super) fn count_cores() -> usize {
-    static CORES: OnceLock<usize> = OnceLock::new();
-    *CORES.get_or_init(|| {
+/// Reads what later searches would look up in `/proc` and `/sys`, so it comes before confinement.
+pub(super) fn warm_up() {
+    static WARM: Once = Once::new();
+    WARM.call_once(|| {
         ignores::warm_up();
-        thread::available_parallelism().map_or(1, NonZeroUsize::get)
-    })
+        LazyLock::force(&cores::CORES);
+    });
 }
 
 #[derive(Serialize)]
@@ -88,20 +85,11 @@ impl Work<'_> {
     fn share(&self) -> Vec<Numbered> {
         let mut done = Vec::new();
         if self.scan(SOLO_RUNS, &mut done) {
-            let theirs = Mutex::new(Vec::new());
-            let help = || {
+            done.extend(cores::on_each(|| {
                 let mut done = Vec::new();
                 self.scan(usize::MAX, &mut done);
-                theirs.lock().unwrap_or_else(PoisonError::into_inner).append(&mut done);
-            };
-            thread::scope(|scope| {
-                for _ in 1..count_cores().min(THREADS_MAX) {
-                    // A thread that cannot start leaves its share to the others.
-                    thread::Builder::new().spawn_scoped(scope, help).ok();
-                }
-                help();
-            });
-            done.append(&mut theirs.into_inner().unwrap_or_else(PoisonError::into_inner));
+                done
+            }));
         }
         done.sort_unstable_by_key(|&(number, _)| number);
         done
