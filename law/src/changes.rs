@@ -22,13 +22,19 @@ impl Change {
         Self { widens: false, text }
     }
 
+    /// The same, after words that say where it is.
+    pub(crate) fn after(self, words: &str) -> Self {
+        Self { text: format!("{words} {}", self.text), ..self }
+    }
+
     /// The change of a setting, if it did change.
     pub(crate) fn of<T: PartialEq + Display>(key: &str, old: T, new: T, widens: bool) -> Option<Self> {
         (old != new).then(|| Self { widens, text: format!("{key} was {old}, is now {new}") })
     }
 
     /// The change of an upper limit.
-    pub(crate) fn of_limit(key: &str, old: Option<u64>, new: Option<u64>) -> Option<Self> {
+    pub(crate) fn of_limit<T: Into<Option<u64>>>(key: &str, old: T, new: T) -> Option<Self> {
+        let (old, new) = (old.into(), new.into());
         let show = |limit: Option<u64>| limit.map_or("unlimited".into(), |limit| limit.to_string());
         Self::of(key, show(old), show(new), new.unwrap_or(u64::MAX) > old.unwrap_or(u64::MAX))
     }
@@ -65,7 +71,7 @@ pub fn changes(old: Option<&Law>, new: &Law) -> Vec<Change> {
     all.extend(Change::of("resolver", resolver(old), resolver(Some(new)), true));
     all.extend(oversight::changes(old.map(|old| &**old), new));
     let mut add = |table: &str, name: &str, changes: Vec<Change>| {
-        all.extend(changes.into_iter().map(|c| Change { text: format!("{table} {name}: {}", c.text), ..c }));
+        all.extend(changes.into_iter().map(|change| change.after(&format!("{table} {name}:"))));
     };
     for agent in &new.agents {
         add("agent", new.agent_name(agent.number), agent_changes(old, new, agent));
@@ -91,7 +97,7 @@ fn agent_changes(old_law: Option<&Law>, law: &Law, agent: &Agent) -> Vec<Change>
     let mut changes = Vec::new();
     match old_law.and_then(|old_law| old_law.account(agent.number)) {
         Some(old) if old.term == account.term => {
-            changes.extend(Change::of_limit("capacity", Some(old.capacity), Some(account.capacity)));
+            changes.extend(Change::of_limit("capacity", old.capacity, account.capacity));
             changes.extend(Change::of_limit("actions", old.actions, account.actions));
         }
         Some(old) if old.reopened != account.reopened => {
@@ -118,13 +124,7 @@ fn agent_changes(old_law: Option<&Law>, law: &Law, agent: &Agent) -> Vec<Change>
     let (old_direct, old_run) =
         old.map_or((Direct::None, JailSettings::default()), |(_, old)| (old.direct, old.run.clone()));
     changes.extend(Change::of("direct", old_direct, agent.direct, agent.direct > old_direct));
-    changes.extend(
-        agent
-            .run
-            .changes_from(&old_run)
-            .into_iter()
-            .map(|c| Change { text: format!("in `pawl run`, {}", c.text), ..c }),
-    );
+    changes.extend(agent.run.changes_from(&old_run).into_iter().map(|change| change.after("in `pawl run`,")));
     changes.extend(agent.brakes.changes_from(&old.map(|(_, old)| old.brakes).unwrap_or_default()));
     let old_grants = old.map(|(old_law, old)| grants(old_law, old)).unwrap_or_default();
     changes.extend(Change::of_sets(&old_grants, &grants(law, agent), ["granted", "no longer granted"], true));

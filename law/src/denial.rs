@@ -16,4 +16,8 @@ impl Denial {
     pub fn new(reason: Reason, detail: impl ToString) -> Self {
         Self { reason, detail: detail.to_string() }
     }
+
+    pub(crate) fn malformed(why: impl ToString) -> Self {
+        Self::new(Reason::Malformed, why)
+    }
 }

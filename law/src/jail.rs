@@ -100,8 +100,8 @@ impl JailSettings {
         let settings = [
             // The values are left out: `seal` prints this, and they may be private.
             (self.env != old.env).then(|| Change::widening("env is different".into())),
-            Change::of_limit("memory_mib", Some(old.memory_mib), Some(self.memory_mib)),
-            Change::of_limit("processes", Some(old.processes), Some(self.processes)),
+            Change::of_limit("memory_mib", old.memory_mib, self.memory_mib),
+            Change::of_limit("processes", old.processes, self.processes),
         ];
         let folders = |of: &Self| of.read.iter().map(|root| format!("{:?}", root.path)).collect();
         let read = Change::of_sets(&folders(old), &folders(self), ["reads", "no longer reads"], true);

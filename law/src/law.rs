@@ -93,6 +93,11 @@ impl Law {
         self.closings_of.get(&id).map_or(&[], Vec::as_slice)
     }
 
+    /// The domains whose use closes the domain with this id.
+    pub fn closers_of(&self, id: u64) -> impl Iterator<Item = u64> {
+        self.closings_of(id).iter().filter(|closing| closing.until.is_none()).map(|closing| closing.by)
+    }
+
     /// Whether a first use of the domain with this id closes any domain.
     pub fn closes_any(&self, id: u64) -> bool {
         self.closers.contains(&id)

@@ -2,14 +2,13 @@
 
 use crate::Change;
 use crate::draft::table::{LawError, Table};
+use crate::kinds::https::is_dns_name;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::net::{IpAddr, SocketAddr};
 
 /// Names in the gate's certificate. It is sent in every handshake.
 const NAMES_MAX: usize = 32;
-const NAME_BYTES_MAX: usize = 253;
-const LABEL_BYTES_MAX: usize = 63;
 
 /// The gate's optional listeners.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -95,14 +94,8 @@ fn names(table: &Table<'_>, tls: Option<SocketAddr>) -> Result<Vec<String>, LawE
 }
 
 fn is_host(name: &str) -> bool {
-    let is_label = |label: &str| {
-        (1..=LABEL_BYTES_MAX).contains(&label.len())
-            && label.trim_matches('-') == label
-            && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
-    };
     let ends_in_a_number = name.rsplit('.').take(1).all(|last| last.bytes().all(|byte| byte.is_ascii_digit()));
-    name.parse::<IpAddr>().is_ok()
-        || (name.len() <= NAME_BYTES_MAX && name.split('.').all(is_label) && !ends_in_a_number)
+    name.parse::<IpAddr>().is_ok() || (is_dns_name(name) && !name.contains('_') && !ends_in_a_number)
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 /// The name of the operator of a law that names none.
-pub const DEFAULT_OPERATOR: &str = "operator";
+const DEFAULT_OPERATOR: &str = "operator";
 const DEFAULT_TIMEOUT_SECONDS: u64 = 300;
 const DEFAULT_LOOP_BRAKE: LoopBrake = LoopBrake { distinct: 4, delay_seconds: 5 };
 

@@ -4,7 +4,7 @@ use crate::kinds::Kind;
 use crate::kinds::command::CommandDomain;
 use crate::kinds::files::{Anchor, DEFAULT_HIDE, DEFAULT_PROTECT, FilesDomain, Layer, TOOL_CREDENTIALS};
 use crate::template::Folders;
-use crate::{Agent, Direct, Domain, JailSettings, Root, Sealed};
+use crate::{Agent, Direct, Domain, JailSettings, Root, Sealed, Way};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -13,7 +13,8 @@ use std::path::{Path, PathBuf};
 pub const GATE_ADDRESS: &str = "127.0.0.1:7420";
 /// What every jail can read and run. Those that a machine lacks are left out.
 pub const SYSTEM_FOLDERS: &[&str] = &["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store"];
-const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+/// Where a jail looks for programs, after the `bin` of each folder that it reads.
+pub const SYSTEM_PATH: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
 /// The jail's home, where the user's own cannot lend its path.
 const SPARE_HOME: &str = "/.pawl/home";
 
@@ -62,7 +63,7 @@ impl JailSettings {
     /// Where programs are looked for: `env.PATH`, or else the `bin` of each folder in `read` and then the system's.
     pub(crate) fn search_path(&self) -> String {
         let own = self.read.iter().map(|root| format!("{}:", root.written.join("bin").display()));
-        self.env.get("PATH").cloned().unwrap_or_else(|| own.collect::<String>() + SYSTEM_PATH)
+        self.env.get("PATH").cloned().unwrap_or_else(|| own.collect::<String>() + &SYSTEM_PATH.join(":"))
     }
 }
 
@@ -89,6 +90,14 @@ impl Sealed {
         let changes = Vec::from_iter((agent.direct == Direct::Write).then(PathBuf::new));
         let view = self.view(agent, &agent.run, None, workspace.map(|root| (root, changes.clone())).collect());
         if self.tunnels(agent).next().is_some() { view.with_proxy() } else { view }
+    }
+
+    /// The jail that `way` leads through, unless it is a `files` domain.
+    pub fn view_of(&self, way: &Way<'_>) -> Option<View> {
+        match way.domain {
+            Some(domain) => Some(self.command_view(way.agent, domain.kind.program()?)),
+            None => Some(self.run_view(way.agent)),
+        }
     }
 
     /// The jail in which `program`, the server of `domain`, runs for `agent`.

@@ -74,19 +74,4 @@ impl Sealed {
             granted.chain(to_workspace(None, direct)).chain(read)
         })
     }
-
-    /// What the operator should hear at each sealing and each start, with its line.
-    pub fn warnings(&self) -> impl Iterator<Item = (usize, String)> {
-        self.domains.iter().filter_map(|domain| match domain.kind.program() {
-            Some(command) => command.shared_root.as_ref().map(|root| {
-                let warning = format!(
-                    "the domain {} uses {{{{workspace_root}}}}, so it sees every agent's files in {:?}; \
-                     {{{{agent_workspace}}}} is an agent's own",
-                    domain.name, root.path
-                );
-                (domain.lines.table, warning)
-            }),
-            _ => None,
-        })
-    }
 }

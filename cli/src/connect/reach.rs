@@ -46,15 +46,11 @@ fn entries(path: &Path) -> Option<BTreeSet<PathBuf>> {
 }
 
 fn can_change(law: &Law, way: &Way<'_>, entry: &Path) -> Result<bool> {
-    let view = match way.domain.map(|domain| &domain.kind) {
-        Some(Kind::Files(files)) => {
-            let rules = files.rules().map_err(|why| Error::msg(why.clone()))?;
-            return Ok(!rules.covers(Cover::Protected, entry.strip_prefix(&way.root.path)?, false));
-        }
-        Some(kind) if let Some(command) = kind.program() => law.command_view(way.agent, command),
-        Some(_) => return Ok(false),
-        None => law.run_view(way.agent),
-    };
+    if let Some(Kind::Files(files)) = way.domain.map(|domain| &domain.kind) {
+        let rules = files.rules().map_err(|why| Error::msg(why.clone()))?;
+        return Ok(!rules.covers(Cover::Protected, entry.strip_prefix(&way.root.path)?, false));
+    }
+    let Some(view) = law.view_of(way) else { return Ok(false) };
     // The innermost folder decides.
     let mut folders = view.folders.iter().rev();
     let Some((folder, within)) = folders.find_map(|folder| Some((folder, entry.strip_prefix(&folder.root.path).ok()?)))

@@ -1,10 +1,11 @@
 //! Commands that read a git repository.
 
-use super::jail::{Jail, SYSTEM_PATH};
+use super::jail::Jail;
 use super::project::{Project, is_program};
 use super::starter::Command;
 use crate::repository::Repository;
 use anyhow::{Result, ensure};
+use pawl_law::SYSTEM_PATH;
 use std::path::Path;
 
 /// In a jail, a repository that another user owns belongs to nobody.

@@ -3,13 +3,11 @@
 use super::project::Project;
 use crate::links;
 use anyhow::{Context, Result, ensure};
-use pawl_law::SYSTEM_FOLDERS;
+use pawl_law::{SYSTEM_FOLDERS, SYSTEM_PATH};
 use std::fmt;
 use std::path::{Component, Path, PathBuf};
 use toml::Value;
 
-/// Where a jail looks for programs, after the `bin` of each folder that it reads.
-pub const SYSTEM_PATH: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
 /// Folders in the user's home that many programs share, and that no jail is given whole.
 const SHARED_FOLDERS: [&str; 5] = ["", ".local/share", ".local/state", ".config", ".cache"];
 

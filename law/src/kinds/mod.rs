@@ -7,6 +7,7 @@ pub mod https;
 pub mod mcp;
 mod object;
 pub mod plugin;
+mod text;
 
 use crate::draft::table::{Table, suggestion};
 use crate::{Agent, Change, Denial, Host, LawError, Root, Tool};
@@ -127,29 +128,20 @@ impl Kind {
         let kinds = KINDS.iter().filter(|(kind, _)| name.is_none_or(|name| name == *kind));
         let keys: Vec<_> = common_keys.iter().chain(kinds.flat_map(|(_, keys)| *keys)).copied().collect();
         let choices = KINDS.map(|(kind, _)| format!("kind = {kind:?}")).join(" or ");
-        match name {
-            Some("frame") => table.allow_only(&keys).and_then(|()| FrameDomain::parse(table, host)).map(Self::Frame),
-            Some("files") => table.allow_only(&keys).and_then(|()| FilesDomain::parse(table, host)).map(Self::Files),
-            Some("command") => table
-                .allow_only(&keys)
-                .and_then(|()| CommandDomain::parse(table, top, host))
-                .map(|domain| Self::Command(Box::new(domain))),
-            Some("https") => table
-                .allow_only(&keys)
-                .and_then(|()| HttpsDomain::parse(table, host))
-                .map(|domain| Self::Https(Box::new(domain))),
-            Some("mcp") => {
-                table.allow_only(&keys).and_then(|()| McpDomain::parse(table, top, host)).map(Box::new).map(Self::Mcp)
-            }
-            Some("plugin") => {
-                table.allow_only(&keys).and_then(|()| PluginDomain::parse(table, host)).map(Box::new).map(Self::Plugin)
-            }
-            Some(other) => {
-                let fix = suggestion(other, KINDS.map(|(kind, _)| kind)).unwrap_or(format!("; write {choices}"));
-                Err(table.error("kind", format!("unknown kind {other:?}{fix}")))
-            }
-            None => table.allow_only(&keys).and(Err(table.error("kind", format!("this domain needs {choices}")))),
+        if let Some(other) = name.filter(|name| KINDS.iter().all(|(kind, _)| kind != name)) {
+            let fix = suggestion(other, KINDS.map(|(kind, _)| kind)).unwrap_or(format!("; write {choices}"));
+            return Err(table.error("kind", format!("unknown kind {other:?}{fix}")));
         }
+        table.allow_only(&keys)?;
+        Ok(match name {
+            Some("frame") => Self::Frame(FrameDomain::parse(table, host)?),
+            Some("files") => Self::Files(FilesDomain::parse(table, host)?),
+            Some("command") => Self::Command(CommandDomain::parse(table, top, host)?.into()),
+            Some("https") => Self::Https(HttpsDomain::parse(table, host)?.into()),
+            Some("mcp") => Self::Mcp(McpDomain::parse(table, top, host)?.into()),
+            Some("plugin") => Self::Plugin(PluginDomain::parse(table, host)?.into()),
+            _ => return Err(table.error("kind", format!("this domain needs {choices}"))),
+        })
     }
 
     /// The price and the effect of a request of `request_bytes`.
@@ -235,7 +227,7 @@ impl Kind {
     }
 
     /// The folder of its file operations, if that is the same for every agent.
-    pub fn fixed_root(&self) -> Option<&Root> {
+    pub(crate) fn fixed_root(&self) -> Option<&Root> {
         match self {
             Self::Files(domain) => domain.root.as_ref(),
             _ => None,
@@ -261,7 +253,7 @@ impl Kind {
     }
 
     /// Whether its actions can reach more than the folders of the law.
-    pub fn is_open_world(&self) -> bool {
+    pub(crate) fn is_open_world(&self) -> bool {
         match self {
             Self::Frame(_) | Self::Https(_) => true,
             Self::Files(_) | Self::Command(_) => false,

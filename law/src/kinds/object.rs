@@ -1,6 +1,6 @@
 //! A JSON object that an agent has written, in which no name may come twice.
 
-use super::files::excerpt;
+use super::text::excerpt;
 use serde::de::{Deserializer as _, Error as _, MapAccess, Visitor};
 use serde_json::value::RawValue;
 use std::collections::BTreeMap;

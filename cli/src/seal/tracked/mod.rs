@@ -42,9 +42,8 @@ pub fn check(law: &Law) -> Result<(), LawError> {
             Some(Kind::Files(files)) => {
                 files.rules().map(|rules| vec![(root.into(), rules.clone())]).map_err(Clone::clone)
             }
-            Some(kind) if let Some(command) = kind.program() => of_view(law.command_view(way.agent, command)),
-            Some(_) => continue,
-            None => of_view(law.run_view(way.agent)),
+            _ if let Some(view) = law.view_of(&way) => of_view(view),
+            _ => continue,
         };
         let sight = sight.map_err(error)?;
         if checked.insert((root, Vec::from_iter(sight.iter().map(|(path, rules)| (path.clone(), rules.digest()))))) {

@@ -153,8 +153,8 @@ impl CommandDomain {
             Change::of("seeing the workspace", !old.lacks_workspace, !self.lacks_workspace, old.lacks_workspace),
             Change::of("cache", old.cache, self.cache, self.cache),
             Change::of_root("workspace_root", old.shared_root.as_ref(), self.shared_root.as_ref()),
-            Change::of_limit("timeout", Some(old.timeout_seconds), Some(self.timeout_seconds)),
-            Change::of_limit("output_kib", Some(old.output_kib), Some(self.output_kib)),
+            Change::of_limit("timeout", old.timeout_seconds, self.timeout_seconds),
+            Change::of_limit("output_kib", old.output_kib, self.output_kib),
         ];
         let written = |of: &Self| {
             let within = of.workspace_changes.iter().map(|path| match path.as_os_str().is_empty() {

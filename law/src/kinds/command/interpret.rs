@@ -1,7 +1,7 @@
 //! From a request's `args` to the words of a command, or a denial.
 
 use super::{CommandDomain, OP, STDIN};
-use crate::kinds::files::{excerpt, printable};
+use crate::kinds::text::{excerpt, printable};
 use crate::kinds::{Effect, Fields, object};
 use crate::template::Folders;
 use crate::{Agent, Denial};
@@ -34,20 +34,19 @@ impl CommandDomain {
         request_bytes: usize,
         agent: &Agent,
     ) -> Result<(u64, Effect), Denial> {
-        let malformed = |why: &dyn ToString| Denial::new(Reason::Malformed, why.to_string());
         let (None | Some(OP), None, None) = (fields.op.as_deref(), fields.magnitude, &fields.payload) else {
-            return Err(malformed(&"a command domain takes `args`"));
+            return Err(Denial::malformed("a command domain takes `args`"));
         };
         let given = object::entries(fields.args, self.args.len() + 1, |name, value| match value.get() {
             _ if !(self.args.contains_key(name) || (self.stdin && name == STDIN)) => Err("is not an argument"),
             nested if nested.starts_with(['[', '{']) => Err("is not one value"),
             text => Ok((name.to_owned(), serde_json::from_str::<Value>(text).or(Err("cannot be read"))?)),
         });
-        let mut given = given.map_err(|error| malformed(&error))?;
+        let mut given = given.map_err(Denial::malformed)?;
         let stdin = match given.remove(STDIN) {
             None | Some(Value::Null) => String::new(),
             Some(Value::String(text)) => text,
-            Some(_) => return Err(malformed(&"stdin is not a string")),
+            Some(_) => return Err(Denial::malformed("stdin is not a string")),
         };
         let mut values = BTreeMap::new();
         for (name, slot) in &self.args {
@@ -58,7 +57,7 @@ impl CommandDomain {
                     values.insert(name.as_str(), slot.fill(&value, agent.workspace.as_ref()).map_err(denied)?);
                 }
                 None if slot.optional => {}
-                None => return Err(malformed(&format_args!("missing argument {name}"))),
+                None => return Err(Denial::malformed(format!("missing argument {name}"))),
             }
         }
         let argv = self.words(agent, |name| values.get(name).map(String::as_str));

@@ -3,7 +3,7 @@
 use super::slot::{VALUE_BYTES_MAX, anchored};
 use super::{CommandDomain, OP, STDIN, Slot, SlotType};
 use crate::Tool;
-use crate::kinds::files::printable;
+use crate::kinds::text::printable;
 use serde_json::{Map, Value, json};
 
 impl CommandDomain {

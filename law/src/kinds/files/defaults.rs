@@ -24,7 +24,7 @@ pub const DEFAULT_HIDE: &[&str] = &[
 ];
 
 /// Hidden as well at the top of each folder that a jail reads, which may be a tool's home under any name.
-pub const TOOL_CREDENTIALS: &[&str] =
+pub(crate) const TOOL_CREDENTIALS: &[&str] =
     &["/credentials", "/credentials.*", "/auth.json", "/auth.toml", "/token", "/etc/npmrc"];
 
 /// Files that another program runs or obeys unasked, in gitignore syntax. They can be read but not changed.

@@ -74,7 +74,7 @@ impl FilesDomain {
         agent: &Agent,
     ) -> Result<(u64, Effect), Denial> {
         let (Some(op), None, None) = (&fields.op, fields.magnitude, &fields.payload) else {
-            return Err(Denial::new(Reason::Malformed, "a files domain takes `op` and `args`"));
+            return Err(Denial::malformed("a files domain takes `op` and `args`"));
         };
         let root = self.root.as_ref().or(agent.workspace.as_ref());
         let root = root.ok_or_else(|| Denial::new(Reason::OutsideRoot, "the agent has no workspace"))?;

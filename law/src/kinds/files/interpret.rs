@@ -1,12 +1,11 @@
 //! From a request's `op` and `args` to an operation, or a denial.
 
-use super::op::printable;
 use super::{Cover, Cursor, FileGlob, MATCHES_DEFAULT, MATCHES_MAX, Op, Query, Rules, Span, args, path, pattern};
+use crate::kinds::text::excerpt;
 use crate::{Denial, Root};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use pawl_abi::Reason;
-use pawl_abi::bounds::LABEL_BYTES;
 use serde::de::DeserializeOwned;
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
@@ -35,7 +34,7 @@ pub fn interpret(op: &str, args: &str, scope: &Scope<'_>) -> Result<Op, Denial> 
         "mkdir" => request.mkdir(),
         "move" => request.rename(),
         "delete" => request.delete(),
-        _ => Err(Denial::new(Reason::Malformed, format!("unknown op {}", excerpt(op)))),
+        _ => Err(Denial::malformed(format!("unknown op {}", excerpt(op)))),
     }
 }
 
@@ -169,11 +168,6 @@ impl Request<'_> {
     }
 
     fn malformed(&self, fault: &str) -> Denial {
-        Denial::new(Reason::Malformed, format!("{}: {fault}", self.op))
+        Denial::malformed(format!("{}: {fault}", self.op))
     }
-}
-
-/// As much of `text` as the refusal log could keep.
-pub(crate) fn excerpt(text: &str) -> String {
-    printable(text.get(..text.floor_char_boundary(LABEL_BYTES)).unwrap_or_default())
 }

@@ -17,13 +17,12 @@ mod tests;
 mod tools;
 
 pub use cursor::Cursor;
-pub use defaults::{DEFAULT_HIDE, DEFAULT_PROTECT, TOOL_CREDENTIALS};
+pub(crate) use defaults::TOOL_CREDENTIALS;
+pub use defaults::{DEFAULT_HIDE, DEFAULT_PROTECT};
 pub use domain::FilesDomain;
 pub(crate) use domain::{own_patterns, pattern_changes};
-pub(crate) use interpret::excerpt;
 pub use interpret::{Scope, interpret};
 pub use layer::{Anchor, Layer};
-pub(crate) use op::printable;
 pub use op::{MATCHES_DEFAULT, MATCHES_MAX, Op, Query, Span};
 pub(crate) use path::beneath;
 pub use path::{PATH_BYTES_MAX, PATH_DEPTH_MAX};

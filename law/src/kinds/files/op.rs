@@ -1,6 +1,7 @@
 //! An operation that the law allows.
 
 use super::{Cursor, FileGlob};
+use crate::kinds::text::printable;
 use std::path::{Path, PathBuf};
 
 /// The matches on one page of a search that gives no `limit`.
@@ -83,14 +84,4 @@ impl Op {
 
 fn shown(path: &Path) -> String {
     printable(&path.to_string_lossy())
-}
-
-/// `text` as it is if that is unambiguous on a terminal, else quoted and escaped.
-pub(crate) fn printable(text: &str) -> String {
-    let quoted = format!("{text:?}");
-    match text {
-        "" => ".".to_owned(),
-        _ if quoted.len() == text.len() + 2 && !text.contains(' ') => text.to_owned(),
-        _ => quoted,
-    }
 }

@@ -47,7 +47,7 @@ impl Rules {
     }
 
     /// Checks one entry of a list. Besides bad syntax, it refuses what gitignore would accept and never match.
-    pub fn check_pattern(pattern: &str) -> Result<(), String> {
+    pub(super) fn check_pattern(pattern: &str) -> Result<(), String> {
         let body = pattern.strip_prefix('!').unwrap_or(pattern);
         let fix = if body.trim().trim_matches('/').is_empty() {
             "is empty; name a file or a folder, or use \"*\" for everything".to_owned()

@@ -95,6 +95,10 @@ impl HttpsDomain {
         (USUAL_HEADERS.contains(&name) || self.allow_headers.contains(name)) && !self.headers.contains_key(name)
     }
 
+    pub(crate) fn is_read_only(&self) -> bool {
+        self.methods.iter().all(|method| ["GET", "HEAD", "OPTIONS"].contains(&method.as_str()))
+    }
+
     pub(super) fn passed_headers(&self) -> impl Iterator<Item = &str> {
         USUAL_HEADERS.into_iter().chain(self.allow_headers.iter().map(String::as_str)).filter(|name| self.passes(name))
     }

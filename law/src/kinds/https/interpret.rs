@@ -3,7 +3,7 @@
 use super::domain::is_header_value;
 use super::{Cost, HttpsDomain, REQUEST, TUNNEL, VIA, cost, path};
 use crate::Denial;
-use crate::kinds::files::excerpt;
+use crate::kinds::text::excerpt;
 use crate::kinds::{Effect, Fields, object};
 use base64::prelude::*;
 use pawl_abi::Reason;
@@ -53,21 +53,17 @@ struct Arguments<'a> {
     json: Option<&'a RawValue>,
 }
 
-fn malformed(why: impl ToString) -> Denial {
-    Denial::new(Reason::Malformed, why)
-}
-
 impl HttpsDomain {
     pub(crate) fn interpret(&self, fields: &Fields<'_>, request_bytes: usize) -> Result<(u64, Effect), Denial> {
         let args = fields.args.map(RawValue::get).filter(|args| args.starts_with('{'));
         let is_plain = fields.magnitude.is_none() && fields.payload.is_none();
         let call = match (self.tunnel, fields.op.as_deref(), args, &self.cost) {
             (true, Some(TUNNEL), None, Cost::Set(price)) if is_plain => return Ok((price.cost, Effect::Tunnel)),
-            (true, ..) => return Err(malformed("this domain is a tunnel, which takes CONNECT")),
+            (true, ..) => return Err(Denial::malformed("this domain is a tunnel, which takes CONNECT")),
             (false, op @ (None | Some(REQUEST | VIA)), Some(args), _) if is_plain => {
-                self.call(serde_json::from_str(args).map_err(malformed)?, op == Some(VIA))?
+                self.call(serde_json::from_str(args).map_err(Denial::malformed)?, op == Some(VIA))?
             }
-            (false, ..) => return Err(malformed("an https domain takes `args`")),
+            (false, ..) => return Err(Denial::malformed("an https domain takes `args`")),
         };
         let magnitude = match &self.cost {
             Cost::Set(price) => price.of(request_bytes),
@@ -98,7 +94,7 @@ impl HttpsDomain {
         let (path, query) = given.path.split_at(given.path.find('?').unwrap_or(given.path.len()));
         let path = path::normal(path).filter(|path| self.paths.iter().any(|pattern| path::fits(pattern, path)));
         let path = path.ok_or_else(|| Denial::new(Reason::Path, asked()))?;
-        let mut headers = headers(given.headers).map_err(malformed)?;
+        let mut headers = headers(given.headers).map_err(Denial::malformed)?;
         if let Some(name) = headers.keys().find(|name| !self.passes(name)) {
             return Err(Denial::new(Reason::Header, format!("{}, in {}", excerpt(name), asked())));
         }
@@ -106,13 +102,13 @@ impl HttpsDomain {
             (None, None, None) => Vec::new(),
             (Some(text), None, None) => text.into_bytes(),
             (None, Some(text), None) => {
-                BASE64_STANDARD.decode(text).map_err(|_| malformed("`body_base64` is not base64"))?
+                BASE64_STANDARD.decode(text).map_err(|_| Denial::malformed("`body_base64` is not base64"))?
             }
             (None, None, Some(json)) => {
                 headers.entry("content-type".into()).or_insert_with(|| cost::JSON.into());
                 json.get().into()
             }
-            _ => return Err(malformed("give one of `body`, `body_base64` and `json`")),
+            _ => return Err(Denial::malformed("give one of `body`, `body_base64` and `json`")),
         };
         // Several frameworks take a request's method from this field.
         let content_type = self.headers.get("content-type").or(headers.get("content-type"));

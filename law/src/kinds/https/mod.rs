@@ -15,6 +15,7 @@ pub use domain::HttpsDomain;
 pub(crate) use domain::{headers, require_no_credential, require_secrets, timeout_seconds};
 pub use interpret::Call;
 pub use origin::Origin;
+pub(crate) use origin::is_dns_name;
 pub(crate) use path::is_escaped;
 pub use route::Route;
 

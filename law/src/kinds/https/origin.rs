@@ -100,14 +100,17 @@ fn split(authority: &str, usual_port: u16) -> Option<(String, u16)> {
         None => (authority, usual_port),
     };
     let name = name.strip_suffix('.').unwrap_or(name).to_ascii_lowercase();
+    // Some resolvers read a name that ends in a number as an address.
+    let is_name = name.rsplit('.').next().is_some_and(|last| !last.starts_with(|first: char| first.is_ascii_digit()));
+    ((is_dns_name(&name) && is_name) || name.parse::<Ipv4Addr>().is_ok()).then_some((name, port))
+}
+
+/// Whether `name` is labels between dots, within the bounds of DNS. It takes underscores, and any last label.
+pub(crate) fn is_dns_name(name: &str) -> bool {
     let is_label = |label: &str| {
         (1..=LABEL_BYTES_MAX).contains(&label.len())
             && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-' || byte == b'_')
-            && !label.starts_with('-')
-            && !label.ends_with('-')
+            && label.trim_matches('-') == label
     };
-    // Some resolvers read a name that ends in a number as an address.
-    let is_name = name.rsplit('.').next().is_some_and(|last| !last.starts_with(|first: char| first.is_ascii_digit()));
-    let is_host = name.len() <= NAME_BYTES_MAX && name.split('.').all(is_label) && is_name;
-    (is_host || name.parse::<Ipv4Addr>().is_ok()).then_some((name, port))
+    name.len() <= NAME_BYTES_MAX && name.split('.').all(is_label)
 }

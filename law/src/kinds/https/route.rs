@@ -30,7 +30,7 @@ impl<'a> Route<'a> {
         let settings = [
             Change::of("tunnel", old.is_tunnel, self.is_tunnel, true),
             Change::of(path_key, format!("{:?}", old.path), format!("{:?}", self.path), true),
-            Change::of_limit("timeout", Some(old.timeout_seconds), Some(self.timeout_seconds)),
+            Change::of_limit("timeout", old.timeout_seconds, self.timeout_seconds),
         ];
         let headers = |of: Self| of.headers.iter().map(|(name, value)| format!("{name}: {value:?}")).collect();
         let sent = Change::of_sets(&headers(old), &headers(self), ["sends", "no longer sends"], true);

@@ -44,11 +44,10 @@ impl HttpsDomain {
             "required": required,
             "additionalProperties": false,
         });
-        let read_only = self.methods.iter().all(|method| ["GET", "HEAD", "OPTIONS"].contains(&method.as_str()));
         (!self.tunnel).then(|| Tool {
             op: Some(REQUEST.into()),
             description: description.into(),
-            read_only,
+            read_only: self.is_read_only(),
             input_schema,
         })
     }

@@ -119,7 +119,7 @@ impl McpDomain {
                 (new.args != old.args).then(|| Change::widening("args are different".into())),
             ];
             let own = own.into_iter().flatten().chain(new.price.changes_from(old.price));
-            changes.extend(own.map(|change| Change { text: format!("tool {name}: {}", change.text), ..change }));
+            changes.extend(own.map(|change| change.after(&format!("tool {name}:"))));
         }
         changes
     }

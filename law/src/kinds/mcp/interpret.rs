@@ -1,7 +1,7 @@
 //! From a request's `op` and `args` to a call of a tool, or a denial.
 
 use super::McpDomain;
-use crate::kinds::files::excerpt;
+use crate::kinds::text::excerpt;
 use crate::kinds::{Effect, Fields, object};
 use crate::{Agent, Denial};
 use pawl_abi::Reason;
@@ -34,23 +34,22 @@ impl McpDomain {
         request_bytes: usize,
         agent: &Agent,
     ) -> Result<(u64, Effect), Denial> {
-        let malformed = |why: &dyn ToString| Denial::new(Reason::Malformed, why.to_string());
         let (Some(name), None, None) = (&fields.op, fields.magnitude, &fields.payload) else {
-            return Err(malformed(&"an mcp domain takes `op` and `args`"));
+            return Err(Denial::malformed("an mcp domain takes `op` and `args`"));
         };
         let listed = self.tools.get(name).and_then(|tool| Some((tool, tool.pin.as_ref()?)));
         let (tool, pin) = listed.ok_or_else(|| Denial::new(Reason::Tool, excerpt(name)))?;
         let given = object::entries(fields.args, ARGUMENTS_MAX, |name, value| Ok((name.into(), Cow::Borrowed(value))));
-        let mut given = given.map_err(|error| malformed(&error))?;
+        let mut given = given.map_err(Denial::malformed)?;
         // A lenient server might take `Path` for `path`.
         if let Some(unknown) = given.keys().find(|argument| !tool.args.is_empty() && !pin.takes(argument)) {
-            return Err(malformed(&format_args!("{name} has no argument {}", excerpt(unknown))));
+            return Err(Denial::malformed(format!("{name} has no argument {}", excerpt(unknown))));
         }
         for (argument, rule) in &tool.args {
             let denied = |why| Denial::new(Reason::Slot, format!("{name}: {argument} {why}"));
             let value = match given.remove(argument) {
                 Some(raw) if raw.get().starts_with(['[', '{']) => return Err(denied("is not one value")),
-                Some(raw) => serde_json::from_str(raw.get()).map_err(|error| malformed(&error))?,
+                Some(raw) => serde_json::from_str(raw.get()).map_err(Denial::malformed)?,
                 None => Value::Null,
             };
             let value = match Some(value).filter(|value| !value.is_null()).or_else(|| rule.default_value()) {
@@ -64,10 +63,10 @@ impl McpDomain {
                 None if rule.optional => continue,
                 None => return Err(denied("is missing")),
             };
-            given.insert(argument.clone(), Cow::Owned(to_raw_value(&value).map_err(|error| malformed(&error))?));
+            given.insert(argument.clone(), Cow::Owned(to_raw_value(&value).map_err(Denial::malformed)?));
         }
         // A line break between tokens would end the message, and start one of the agent's own.
-        let arguments = serde_json::to_string(&given).map_err(|error| malformed(&error))?.replace(['\n', '\r'], " ");
+        let arguments = serde_json::to_string(&given).map_err(Denial::malformed)?.replace(['\n', '\r'], " ");
         Ok((tool.price.of(request_bytes), Effect::Mcp(ToolCall { tool: name.clone(), arguments })))
     }
 }

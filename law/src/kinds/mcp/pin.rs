@@ -4,6 +4,7 @@ use super::McpDomain;
 use crate::draft::table::suggestion;
 use crate::kinds::Kind;
 use crate::kinds::command::slot_schema;
+use crate::kinds::text::printable_schema;
 use crate::{Agent, Change, Domain, Law, LawError, Sealed, Tool};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -145,10 +146,10 @@ impl Sealed {
 
     /// Each pinned text that `old` lacks, for the operator to read.
     pub(crate) fn new_pins(&self, old: Option<&Law>) -> Vec<Change> {
-        let (mut changes, shown) = (Vec::new(), |pin: &Pin| {
-            let schema = pin.input_schema.to_string().escape_debug().to_string().replace(r#"\""#, "\"");
-            format!("{:?} with {schema}", pin.description.as_deref().unwrap_or_default())
-        });
+        let shown = |Pin { description, input_schema }: &Pin| {
+            format!("{:?} with {}", description.as_deref().unwrap_or_default(), printable_schema(input_schema))
+        };
+        let mut changes = Vec::new();
         for (_, domain, mcp) in self.servers() {
             let old = old.and_then(|old| old.domain(domain.id)?.1.mcp()).map(McpDomain::pins).unwrap_or_default();
             for (name, pin) in mcp.pins().iter().filter(|(name, pin)| old.get(*name) != Some(pin)) {

@@ -2,8 +2,8 @@
 
 use super::manifest::{self, Manifest, is_id};
 use crate::draft::table::Table;
-use crate::kinds::files::excerpt;
 use crate::kinds::mcp::ToolCall;
+use crate::kinds::text::{excerpt, printable_schema};
 use crate::kinds::{Effect, Fields, Kind, object};
 use crate::{Change, Denial, Domain, Host, Law, LawError, Price, Sealed, Tool};
 use pawl_abi::Reason;
@@ -85,14 +85,14 @@ impl PluginDomain {
 
     pub(crate) fn interpret(&self, fields: &Fields<'_>, request_bytes: usize) -> Result<(u64, Effect), Denial> {
         let (Some(tool), None, None) = (&fields.op, fields.magnitude, &fields.payload) else {
-            return Err(Denial::new(Reason::Malformed, "a plugin domain takes `op` and `args`"));
+            return Err(Denial::malformed("a plugin domain takes `op` and `args`"));
         };
         if !self.pin.manifest.tools.contains_key(tool) {
             return Err(Denial::new(Reason::Tool, excerpt(tool)));
         }
         let given = object::entries(fields.args, ARGUMENTS_MAX, |name, value| Ok((name.into(), value)));
         let arguments = given.and_then(|given| serde_json::to_string(&given));
-        let arguments = arguments.map_err(|error| Denial::new(Reason::Malformed, error))?;
+        let arguments = arguments.map_err(Denial::malformed)?;
         Ok((self.price.of(request_bytes), Effect::Plugin(ToolCall { tool: tool.clone(), arguments })))
     }
 
@@ -114,8 +114,8 @@ impl PluginDomain {
     /// All but its package, which [`Sealed::new_packages`] tells of.
     pub(crate) fn changes_from(&self, old: &Self) -> Vec<Change> {
         let limits = [
-            Change::of_limit("fuel", Some(old.fuel), Some(self.fuel)),
-            Change::of_limit("timeout", Some(old.timeout_seconds), Some(self.timeout_seconds)),
+            Change::of_limit("fuel", old.fuel, self.fuel),
+            Change::of_limit("timeout", old.timeout_seconds, self.timeout_seconds),
         ];
         limits.into_iter().flatten().chain(self.price.changes_from(old.price)).collect()
     }
@@ -129,8 +129,7 @@ impl PluginDomain {
         };
         let offers = |of: &Self| {
             let shown = |(name, tool): (_, &manifest::PluginTool)| {
-                let schema = tool.schema.to_string().escape_debug().to_string().replace(r#"\""#, "\"");
-                format!("{name}, {:?} with {schema}", tool.description)
+                format!("{name}, {:?} with {}", tool.description, printable_schema(&tool.schema))
             };
             of.pin.manifest.tools.iter().map(shown).collect()
         };
@@ -169,7 +168,7 @@ impl Sealed {
     pub(crate) fn new_packages(&self, old: Option<&Law>) -> Vec<Change> {
         let of_each = self.plugins().flat_map(|(domain, plugin)| {
             let news = plugin.news(old.and_then(|old| old.domain(domain.id)?.1.plugin())).into_iter();
-            news.map(|change| Change { text: format!("domain {}: {}", domain.name, change.text), ..change })
+            news.map(|change| change.after(&format!("domain {}:", domain.name)))
         });
         of_each.collect()
     }

@@ -1,6 +1,7 @@
 //! What a running plugin asks of the world, held against its manifest and then against a domain that it uses.
 
-use crate::kinds::files::{Op, excerpt};
+use crate::kinds::files::Op;
+use crate::kinds::text::excerpt;
 use crate::kinds::{Effect, Fields, Kind};
 use crate::{Action, Agent, Denial, Law};
 use pawl_abi::Reason;
@@ -26,17 +27,13 @@ pub enum HostCall {
     Fetch { host: String, method: String, path: String, headers: BTreeMap<String, String>, body_base64: String },
 }
 
-fn malformed(why: impl ToString) -> Denial {
-    Denial::new(Reason::Malformed, why)
-}
-
 impl Law {
     /// What `call` means, from the plugin of the domain `plugin_id` while it runs for `agent`. It costs nothing.
     pub fn host_call(&self, agent: &Agent, plugin_id: u64, call: &[u8]) -> Result<Action, Denial> {
         let granted = self.domain(plugin_id).filter(|(at, _)| self.is_granted(agent.number, *at));
         let granted = granted.and_then(|(_, domain)| Some((domain, &domain.plugin()?.pin.manifest)));
         let (domain, manifest) = granted.ok_or_else(|| Denial::new(Reason::NotGranted, "the plugin"))?;
-        let (host, op, args) = match serde_json::from_slice(call).map_err(|_| malformed("not a host call"))? {
+        let (host, op, args) = match serde_json::from_slice(call).map_err(|_| Denial::malformed("not a host call"))? {
             HostCall::Read { path, offset } => {
                 (None, "read", json!({ "path": path, "offset": offset, "length": PLUGIN_TRANSFER_BYTES_MAX }))
             }
@@ -54,7 +51,7 @@ impl Law {
         });
         let unserved = || format!("`uses` has no domain for {}", host.as_deref().map_or("files".into(), excerpt));
         let used = used.ok_or_else(|| Denial::new(Reason::NotGranted, unserved()))?;
-        let args = to_raw_value(&args).map_err(malformed)?;
+        let args = to_raw_value(&args).map_err(Denial::malformed)?;
         let fields =
             Fields { domain: "".into(), magnitude: None, payload: None, op: Some(op.into()), args: Some(&args) };
         let effect = match used.kind.interpret(&fields, call.len(), agent)?.1 {

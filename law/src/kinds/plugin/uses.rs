@@ -12,7 +12,7 @@ type Closings = BTreeMap<(u64, u64), Option<u32>>;
 
 impl Sealed {
     /// The domains in which the host calls of `domain` are performed.
-    pub fn used_by<'a>(&'a self, domain: &'a Domain) -> impl Iterator<Item = &'a Domain> {
+    pub(crate) fn used_by<'a>(&'a self, domain: &'a Domain) -> impl Iterator<Item = &'a Domain> {
         domain.plugin().into_iter().flat_map(|plugin| &plugin.uses).filter_map(|&at| self.domains.get(at))
     }
 
@@ -39,7 +39,7 @@ pub(crate) fn link(law: &mut Sealed, position: usize, uses: Vec<usize>) -> Resul
         reach.workspace |= used.kind.uses_workspace();
         reach.sends |= place.is_some();
         reach.changes |= match used.https() {
-            Some(https) => https.methods.iter().any(|method| !["GET", "HEAD", "OPTIONS"].contains(&method.as_str())),
+            Some(https) => !https.is_read_only(),
             None => used.kind.writes() && manifest.paths(true).next().is_some(),
         };
     }
