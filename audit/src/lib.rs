@@ -9,6 +9,7 @@ pub mod index;
 mod laws;
 mod ledger;
 pub mod log;
+pub mod loopback;
 mod reader;
 pub mod refusals;
 pub mod salvage;

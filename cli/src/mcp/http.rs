@@ -9,18 +9,18 @@ use anyhow::{Context, Result, ensure};
 use http_body_util::combinators::BoxBody;
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Bytes, Incoming};
-use hyper::header::{AUTHORIZATION, HOST, HeaderName, HeaderValue, ORIGIN, WWW_AUTHENTICATE};
-use hyper::http::uri::Authority;
+use hyper::header::{HeaderValue, WWW_AUTHENTICATE};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{HeaderMap, Method, Request, Response, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use pawl_abi::Digest;
+use pawl_audit::loopback::{bearer, is_local};
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
 use std::collections::HashMap;
 use std::convert::Infallible;
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::net::TcpListener;
@@ -144,26 +144,6 @@ impl Desks {
         }
         Ok(self.open.lock().await.entry(digest).or_insert_with(|| Arc::new(Desk::new(agent))).clone())
     }
-}
-
-/// The value of a header that comes exactly once.
-fn single(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
-    let mut values = headers.get_all(name).iter();
-    values.next().filter(|_| values.next().is_none())?.to_str().ok()
-}
-
-fn bearer(headers: &HeaderMap) -> Option<&str> {
-    let (scheme, token) = single(headers, AUTHORIZATION)?.split_once(' ')?;
-    Some(token.trim()).filter(|token| scheme.eq_ignore_ascii_case("bearer") && !token.is_empty())
-}
-
-/// Whether the request names this machine, and comes from no web page of another origin. This stops DNS rebinding.
-fn is_local(headers: &HeaderMap) -> bool {
-    let Some(authority) = single(headers, HOST).and_then(|host| host.parse::<Authority>().ok()) else { return false };
-    let host = authority.host().trim_matches(['[', ']']);
-    let is_own = |origin: &str| origin.strip_prefix("http://").is_some_and(|origin| authority == *origin);
-    (host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(|address: IpAddr| address.is_loopback()))
-        && (!headers.contains_key(ORIGIN) || single(headers, ORIGIN).is_some_and(is_own))
 }
 
 fn plain(status: StatusCode) -> Reply {
