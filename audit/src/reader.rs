@@ -108,14 +108,16 @@ impl JournalReader {
         let listed = segments(folder, format)?;
         let mut chosen = listed.iter().rev().take(count).map(|segment| segment.number);
         let last_listed = chosen.next().unwrap_or(1);
-        let segment = Segment::numbered(folder, format, chosen.next_back().unwrap_or(last_listed));
-        let reader = open(&segment, format, None)?;
-        Ok(Self { folder: folder.to_owned(), format, segment, reader, before: None, last_listed })
+        Self::at(folder, format, chosen.next_back().unwrap_or(last_listed), last_listed)
     }
 
     /// Starts at the segment with this number.
     pub fn starting_at(folder: &Path, format: &'static Format, number: u64) -> Result<Self, Error> {
         let last_listed = segments(folder, format)?.last().map_or(0, |last| last.number);
+        Self::at(folder, format, number, last_listed)
+    }
+
+    fn at(folder: &Path, format: &'static Format, number: u64, last_listed: u64) -> Result<Self, Error> {
         let segment = Segment::numbered(folder, format, number);
         let reader = open(&segment, format, None)?;
         Ok(Self { folder: folder.to_owned(), format, segment, reader, before: None, last_listed })
@@ -125,24 +127,16 @@ impl JournalReader {
     pub fn after(
         folder: &Path,
         format: &'static Format,
-        segment: Segment,
+        segment: &Segment,
         hash: &Digest,
     ) -> Result<Option<Self>, Error> {
-        let last_listed = segments(folder, format)?.last().map_or(0, |last| last.number);
-        let mut reader = match open(&segment, format, None) {
+        let mut journal = match Self::starting_at(folder, format, segment.number) {
             Err(error) if error.place.is_some() => return Ok(None),
             opened => opened?,
         };
-        while let Some(batch) = reader.next_batch().map_err(|error| Error::unreadable(&segment.path, error))? {
+        while let Some(batch) = journal.reader.next_batch().map_err(|error| Error::unreadable(&segment.path, error))? {
             if batch.hash == *hash {
-                return Ok(Some(Self {
-                    folder: folder.to_owned(),
-                    format,
-                    segment,
-                    reader,
-                    before: None,
-                    last_listed,
-                }));
+                return Ok(Some(journal));
             }
         }
         Ok(None)

@@ -9,6 +9,11 @@ use std::fmt;
 pub struct Time(pub u64);
 
 impl Time {
+    /// The present.
+    pub fn now() -> Self {
+        Self(pawl_stage::now_us())
+    }
+
     /// Reads a time with an offset, a date (its start, in UTC), or a duration before `now`.
     pub fn parse(text: &str, now: Self) -> Result<Self, String> {
         let instant = text.parse().or_else(|_| format!("{text}T00:00:00Z").parse()).map(Timestamp::as_microsecond);

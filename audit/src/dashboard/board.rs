@@ -93,7 +93,7 @@ impl Board {
 
     /// The questions that an operator could still answer, oldest first.
     pub fn waiting(&self) -> Result<Vec<Event>, Error> {
-        let (is_running, now) = (self.is_running(), Time(pawl_stage::now_us()));
+        let (is_running, now) = (self.is_running(), Time::now());
         let waits = |event: &&Event| matches!(event.what, What::Question { expires, .. } if still_waits(expires, now, is_running));
         Ok(self.questions.get()?.iter().filter(waits).cloned().collect())
     }

@@ -11,7 +11,7 @@ pub struct Log {
     /// What the column `log` holds in other tables. It changes when the log is indexed anew.
     #[serde(skip)]
     pub id: i64,
-    /// [`LOCAL`](super::LOCAL), or the name that it was added under.
+    /// `local`, or the name that it was added under.
     pub host: String,
     /// Its public key, in hex, once any of it has been read.
     pub deployment: Option<String>,

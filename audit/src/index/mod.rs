@@ -26,29 +26,32 @@ mod transfer;
 mod writer;
 
 pub use export::Format;
-pub use folder::{default_folder, system_folder};
+pub use folder::system_folder;
 pub use logs::{Log, count_rows, logs, warnings};
-pub use row::{Entry, Hash, Kind, Row, first_id_at};
+pub use row::{Entry, Hash, Kind, Row};
 pub use rusqlite;
 pub use scope::Scope;
-pub use search::search_pattern;
-pub use sources::LOCAL;
+pub(crate) use search::search_pattern;
+pub(crate) use sources::LOCAL;
 pub use story::{Request, State, Story};
+pub use trace::Trace;
 pub(crate) use trace::trace_here;
-pub use trace::{Trace, trace};
 pub use transfer::Intake;
 
 use crate::Error;
 use crate::reader::segments;
 use fault::Fault;
+use folder::default_folder;
 use frames::Warm;
 use pawl_stage::Home;
 use pawl_stage::journal::{FRAME_LOG, is_being_written};
+use row::first_id_at;
 use rusqlite::Connection;
 use sources::{Hosts, Source};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use store::Store;
+use trace::trace;
 
 /// What an update is doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,7 +87,7 @@ pub struct Index {
 }
 
 impl Index {
-    /// The index in `folder`, or else in the [`default_folder`]. It fails if there is neither an index nor a log.
+    /// The index in `folder`, or else in this user's usual one. It fails if there is neither an index nor a log.
     pub fn open(home: &Home, folder: Option<&Path>) -> Result<Self, Error> {
         if !folder.map_or_else(|| default_folder(home), Path::to_owned).join(folder::LOCK).exists() {
             segments(&home.frames(), &FRAME_LOG)?;
@@ -120,7 +123,7 @@ impl Index {
         self.with_store(watcher, |store| Ok(query(&store.connection)?))
     }
 
-    /// Catches up, then runs [`trace()`]. A slow one holds up no update.
+    /// Catches up, then traces an id through its last `count` rows. A slow trace holds up no update.
     pub fn trace(&mut self, id: &str, scope: &Scope, count: u32, watcher: Watcher<'_>) -> Result<Trace, Error> {
         let frames = self.home.frames();
         self.query_unlocked(watcher, |connection| trace(connection, id, scope, count, is_being_written(&frames)))
@@ -145,8 +148,7 @@ impl Index {
         Ok(connection.execute_batch("BEGIN").and_then(|()| logs(&connection)).map(|_| connection))
     }
 
-    /// A read-only connection, which never waits for an update. A rebuild replaces the file, so do not keep it long.
-    pub fn read(&self) -> Result<Connection, Error> {
+    fn read(&self) -> Result<Connection, Error> {
         read(&self.path())
     }
 
@@ -245,7 +247,8 @@ impl Index {
     }
 }
 
-/// [`Index::read`], for a thread that has only the [`Index::path`].
-pub fn read(path: &Path) -> Result<Connection, Error> {
+/// A read-only connection to the database at `path`, which never waits for an update. A rebuild replaces the file, so
+/// do not keep it long.
+pub(crate) fn read(path: &Path) -> Result<Connection, Error> {
     store::read_only(path.parent().unwrap_or(path)).map_err(|error| Error::unreadable(path, error))
 }

@@ -8,11 +8,12 @@ use nix::fcntl::AT_FDCWD;
 use nix::sys::stat::{UtimensatFlags, utimensat};
 use nix::sys::statvfs::statvfs;
 use nix::sys::time::TimeSpec;
+use pawl_stage::disk::{Disk, RealDisk};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
 use std::cell::Cell;
 use std::fs;
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -65,10 +66,7 @@ fn write_seal(folder: &Path, seal: &str) -> Result<(), Error> {
 /// Deletes the database, and nothing that could not be made again.
 pub(super) fn discard(folder: &Path) -> Result<(), Error> {
     let paths = [SEAL, DATABASE, JOURNAL, "index.sqlite-shm"].map(|name| folder.join(name));
-    paths.iter().try_for_each(|path| match fs::remove_file(path) {
-        Err(error) if error.kind() != ErrorKind::NotFound => Err(unwritable(path, error)),
-        _ => Ok(()),
-    })
+    paths.iter().try_for_each(|path| RealDisk.remove(path).map_err(|error| unwritable(path, error)))
 }
 
 impl Store {

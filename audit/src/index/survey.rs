@@ -86,6 +86,6 @@ impl Survey {
     }
 
     pub fn reader_after(&self, found: &Found, known: &Known) -> Result<Option<JournalReader>, Error> {
-        JournalReader::after(&self.folder, &FRAME_LOG, found.segment.clone(), &known.hash)
+        JournalReader::after(&self.folder, &FRAME_LOG, &found.segment, &known.hash)
     }
 }

@@ -119,10 +119,7 @@ fn add_first(rows: &mut BTreeMap<i64, Row>, found: Vec<Row>, count: u32) -> bool
 
 /// The rows of open questions. A copy does not tell whether its host's pipeline runs, so that is assumed.
 fn waiting(connection: &Connection, is_running: bool) -> Result<BTreeSet<i64>> {
-    let (sql, now) = (
-        "SELECT waiting.id, expires_us, host <> ? FROM waiting JOIN logs ON logs.id = log",
-        Time(pawl_stage::now_us()),
-    );
+    let (sql, now) = ("SELECT waiting.id, expires_us, host <> ? FROM waiting JOIN logs ON logs.id = log", Time::now());
     let mut statement = connection.prepare_cached(sql)?;
     let open = statement.query_map([LOCAL], |row| {
         let (id, expires, is_copy): (i64, Time, bool) = row.try_into()?;

@@ -37,7 +37,7 @@ impl Index {
         let (mut intake, mut chunk, mut number) = (Intake::default(), Vec::new(), 0);
         while read_line(&mut input, &mut line, LINE_BYTES_MAX)? {
             number += 1;
-            chunk.extend(Foreign::parse(&line, Time(pawl_stage::now_us())).transpose().map(|row| (number, row)));
+            chunk.extend(Foreign::parse(&line, Time::now()).transpose().map(|row| (number, row)));
             if input.buffer().contains(&b'\n') {
                 continue;
             }

@@ -3,11 +3,13 @@
 mod event;
 mod filter;
 mod narrator;
+mod open;
 #[cfg(test)]
 mod tests;
 
 pub use event::{Approved, Event, Outcome, Party, What};
 pub use filter::Filter;
+pub use open::OpenQuestions;
 
 use crate::Error;
 use crate::reader::{JournalReader, segments};

@@ -3,12 +3,11 @@
 use anyhow::{Context, Result, ensure};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
-use pawl_audit::log::{Event, Events, Filter, What};
+use pawl_audit::log::{Event, Events, Filter, OpenQuestions, What};
 use pawl_audit::text::write_json_line;
 use pawl_audit::{Laws, Time, Watch};
-use pawl_stage::{Home, now_us};
+use pawl_stage::Home;
 use serde::Serialize;
-use std::collections::VecDeque;
 use std::io::{self, Seek};
 use std::process::Stdio;
 use std::time::Duration;
@@ -28,15 +27,15 @@ struct Notice<'a> {
 pub(super) fn run(home: &Home) -> Result<()> {
     nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?;
     let (laws, watch) = (Laws::new(home), Watch::new(&home.frames())?);
-    let types = ["question", "ruling", "lapse", "law", "start", "stop"].map(String::from).into();
+    let types = OpenQuestions::TYPES.into_iter().chain(["law"]).map(String::from).collect();
     let mut events = Events::of_latest(&home.frames(), Filter { types, ..Filter::default() }, 2)?;
-    let (runtime, mut untold) = (tokio::runtime::Builder::new_current_thread().enable_all().build()?, VecDeque::new());
-    let mut argv = Vec::new();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let (mut argv, mut open, mut last_told) = (Vec::new(), OpenQuestions::default(), 0);
     loop {
         let mut law_is_new = false;
         events.read(|event| {
             law_is_new |= matches!(event.what, What::Law { .. });
-            follow(&mut untold, event);
+            open.take(event);
             anyhow::Ok(())
         })?;
         if law_is_new {
@@ -46,24 +45,16 @@ pub(super) fn run(home: &Home) -> Result<()> {
             eprintln!("pawl: the law in force has no `approval.notify`, so there is nobody to tell");
             return Ok(());
         };
-        match untold.pop_front() {
-            Some(question) => drop(runtime.block_on(tell(program, arguments, &question)).inspect_err(|error| {
-                eprintln!("pawl: `approval.notify` failed, and the request still waits: {error:#}");
-            })),
-            None => watch.wait(io::stderr()).map(|()| std::thread::sleep(READ_INTERVAL))?,
+        let waits = |event: &&Event| matches!(event.what, What::Question { expires, .. } if expires > Time::now());
+        let Some(question) = open.after(last_told).find(waits) else {
+            watch.wait(io::stderr())?;
+            std::thread::sleep(READ_INTERVAL);
+            continue;
+        };
+        last_told = question.record;
+        if let Err(error) = runtime.block_on(tell(program, arguments, question)) {
+            eprintln!("pawl: `approval.notify` failed, and the request still waits: {error:#}");
         }
-    }
-}
-
-/// Keeps the questions that are still open.
-fn follow(untold: &mut VecDeque<Event>, event: Event) {
-    match event.what {
-        What::Question { expires, .. } if expires > Time(now_us()) => untold.push_back(event),
-        What::Ruling { question: Some(id), .. } | What::Lapse { question: id, .. } => {
-            untold.retain(|open| !matches!(open.what, What::Question { question, .. } if question == id));
-        }
-        What::Start | What::Stop => untold.clear(),
-        _ => {}
     }
 }
 

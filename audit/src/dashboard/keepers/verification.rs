@@ -51,7 +51,7 @@ impl Verification {
 
     fn note_progress(&mut self, done: u64, total: u64) {
         if done == 0 {
-            self.read_in_full = Some(now());
+            self.read_in_full = Some(Time::now());
         }
         // A failure stays in sight until a check has passed.
         if matches!((&self.verdict, done), (Verdict::Checking { .. }, _) | (Verdict::Passed { .. }, 0)) {
@@ -64,10 +64,6 @@ impl Verification {
     }
 }
 
-fn now() -> Time {
-    Time(pawl_stage::now_us())
-}
-
 pub fn keeper(board: Arc<Board>) -> impl FnMut(&Board) -> bool {
     let home = board.home.clone();
     let mut follower = Follower::new(&home, move |done, total| {
@@ -75,7 +71,7 @@ pub fn keeper(board: Arc<Board>) -> impl FnMut(&Board) -> bool {
         board.mark_changed();
     });
     move |board| {
-        let (checked, stamps) = (now(), Stamps::of(&board.home));
+        let (checked, stamps) = (Time::now(), Stamps::of(&board.home));
         if board.verification.lock().is_full_reading_due(checked) {
             follower.forget();
         } else if board.verification.lock().is_current(&stamps) {
