@@ -14,6 +14,7 @@ mod manuals;
 mod mcp;
 mod operator;
 mod plugin;
+mod programs;
 mod repair;
 mod repository;
 mod run;

@@ -1,7 +1,7 @@
 //! The kernel, the disks and systemd.
 
 use super::{Findings, quoted};
-use crate::seal;
+use crate::programs::{self, WORKER};
 use crate::system::{self, units};
 use anyhow::{Context, Result};
 use indicatif::HumanBytes;
@@ -19,15 +19,14 @@ const AMPLE_BYTES: u64 = 1 << 30;
 
 pub(super) fn kernel(home: &Home, law: Option<&Law>) -> Result<Findings> {
     pawl_stage::confine::check_kernel()?;
-    let worker = seal::programs_folder()?.join("pawl-worker");
+    let worker = programs::path(WORKER)?;
     let mut trial = Command::new(&worker);
     // Root may make namespaces where the workers may not.
     if home.is_system() {
         trial.uid(user(SPARE_OWNER)?.as_raw());
     }
     let tried = trial.arg("try").env(Home::VARIABLE, home.path()).output();
-    let tried =
-        tried.with_context(|| format!("cannot start {worker:?}; install Pawl's nine programs in one folder"))?;
+    let tried = tried.with_context(|| programs::cannot_start(&worker))?;
     if tried.status.success() {
         return Ok(Findings::new("Landlock, seccomp and the jail work", []));
     }

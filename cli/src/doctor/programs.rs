@@ -13,7 +13,7 @@ use std::os::unix::fs::MetadataExt;
 const RECORD: &str = "../share/pawl/programs.sha256";
 
 pub(super) fn check(home: &Home) -> Result<Findings> {
-    let folder = crate::seal::programs_folder()?;
+    let folder = crate::programs::folder()?;
     let record = match fs::read_to_string(folder.join(RECORD)) {
         Err(error) if error.kind() == ErrorKind::NotFound => None,
         other => Some(other?),
@@ -21,7 +21,7 @@ pub(super) fn check(home: &Home) -> Result<Findings> {
     let stages = Stage::START_ORDER
         .map(Stage::name)
         .into_iter()
-        .chain(["worker", pawl_stage::OUTBOUND, pawl_stage::PLUGINS])
+        .chain([crate::programs::WORKER, pawl_stage::OUTBOUND, pawl_stage::PLUGINS])
         .map(|name| format!("pawl-{name}"));
     let faults = stages.chain(["pawl".to_owned()]).filter_map(|name| {
         let path = folder.join(&name);

@@ -1,15 +1,13 @@
 //! Has `pawl-plugins` compile and try a package, since `pawl` holds keys and so has no JIT of its own.
 
+use crate::programs::ask;
 use crate::seal::layout::Layout;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use pawl_abi::stamp::Key;
-use pawl_audit::text::Escaped;
 use pawl_law::Law;
 use pawl_law::kinds::plugin::Pin;
 use pawl_package::{Compiled, Package, Store};
-use pawl_stage::Home;
-use std::io::Write;
-use std::process::{Command, Stdio};
+use pawl_stage::{Home, PLUGINS};
 
 /// From this size, compiling takes long enough to mention.
 const SLOW_CODE_BYTES: usize = 2 << 20;
@@ -19,7 +17,8 @@ pub fn compile(Package { pin, code, .. }: &Package, key: &Key) -> Result<Vec<u8>
     if code.len() >= SLOW_CODE_BYTES {
         eprintln!("Compiling the {} MiB of {}.", code.len() >> 20, pin.manifest.id);
     }
-    Ok(Compiled::seal(&ask("compile", &[code])?, &pin.manifest.entrypoint_sha256, &pawl_actuator::signing_key(key)))
+    let machine_code = ask(PLUGINS, "compile", None, &[code])?;
+    Ok(Compiled::seal(&machine_code, &pin.manifest.entrypoint_sha256, &pawl_actuator::signing_key(key)))
 }
 
 /// The names of the tools that the code exports.
@@ -44,24 +43,5 @@ pub fn refresh(home: &Home, law: &Law, key: &Key) -> Result<()> {
 }
 
 fn ask_of(verb: &str, pin: &Pin, compiled: &[u8], deployment: &[u8; 32]) -> Result<Vec<u8>> {
-    ask(verb, &[deployment, pin.manifest.entrypoint_sha256.as_bytes(), compiled])
-}
-
-fn ask(verb: &str, input: &[&[u8]]) -> Result<Vec<u8>> {
-    let program = crate::seal::programs_folder()?.join(format!("pawl-{}", pawl_stage::PLUGINS));
-    let mut helper = Command::new(&program);
-    let helper =
-        helper.arg(verb).env_clear().stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-    let mut helper =
-        helper.with_context(|| format!("cannot start {program:?}; install Pawl's nine programs in one folder"))?;
-    // If it has stopped reading, its own words say why.
-    let _ = helper.stdin.take().map(|mut pipe| input.iter().try_for_each(|part| pipe.write_all(part)));
-    let output = helper.wait_with_output()?;
-    let said = if output.stderr.is_empty() {
-        output.status.to_string().into()
-    } else {
-        String::from_utf8_lossy(&output.stderr)
-    };
-    ensure!(output.status.success(), "{}", Escaped(said.trim()));
-    Ok(output.stdout)
+    ask(PLUGINS, verb, None, &[deployment, pin.manifest.entrypoint_sha256.as_bytes(), compiled])
 }

@@ -17,7 +17,6 @@ use pawl_stage::system::Login;
 use pawl_stage::{Home, resolved, system};
 use rustls::RootCertStore;
 use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
 
 pub struct Machine {
@@ -46,7 +45,7 @@ impl Machine {
                 .map(|vault| vault.0.into_keys().collect())
                 .map_err(|fault| fault.to_string()),
             home,
-            programs: programs_folder()?,
+            programs: crate::programs::folder()?,
             spare_owner,
             kept_packages,
             new_tokens: Vec::new(),
@@ -63,11 +62,6 @@ impl Machine {
         };
         self.new_tokens.iter().cloned().map(write).collect()
     }
-}
-
-/// The folder of `pawl`, from which `pawl up` starts the stages.
-pub fn programs_folder() -> io::Result<PathBuf> {
-    std::env::current_exe().map(|pawl| pawl.with_file_name(""))
 }
 
 impl Host for Machine {

@@ -7,8 +7,8 @@ mod machine;
 pub mod offers;
 pub mod tracked;
 
+pub use crate::programs::folder as programs_folder;
 pub use keys::random_hex;
-pub use machine::programs_folder;
 
 use crate::certificate::Replacement;
 use crate::{system, up};
@@ -17,6 +17,7 @@ use layout::Layout;
 use machine::Machine;
 use pawl_abi::bounds::LAW_BYTES_MAX;
 use pawl_abi::stamp::Key;
+use pawl_audit::text::write_json_line;
 use pawl_law::{Amendment, Change, History, Law, Renewal, Sealed, UnreadableLaw, changes, draft};
 use pawl_stage::journal::Store;
 use pawl_stage::{Home, now_us};
@@ -224,7 +225,7 @@ impl Report {
         self.warnings.iter().for_each(|warning| eprintln!("pawl: warning: {warning}"));
         let mut out = io::stdout().lock();
         if json {
-            return Ok(writeln!(out, "{}", serde_json::to_string(self)?)?);
+            return Ok(write_json_line(&mut out, self)?);
         }
         for change in &self.changes {
             writeln!(out, "  {:6}  {}", if change.widens { "widens" } else { "" }, change.text)?;

@@ -1,21 +1,16 @@
 //! What the servers of a law's `mcp` domains offer, which a sealing pins.
 
-use super::programs_folder;
-use anyhow::{Context, Result, anyhow, ensure};
+use crate::programs::{self, WORKER};
+use anyhow::{Context, Result, anyhow};
 use pawl_abi::stamp::Key;
 use pawl_actuator::Vault;
 use pawl_law::kinds::command::CommandDomain;
 use pawl_law::kinds::mcp::{McpDomain, Offer};
 use pawl_law::{Agent, Domain, Law};
-use pawl_stage::{Home, system};
+use pawl_stage::{Home, OUTBOUND, system};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::Write;
-use std::process::{Command, Stdio};
-
-/// The program, and in the system deployment its user.
-const OUTBOUND: &str = "pawl-outbound";
 
 /// By domain.
 pub type Offers = BTreeMap<String, Offer>;
@@ -88,7 +83,7 @@ fn ask_jailed(home: &Home, law: &Law, agent: &Agent, domain: &Domain, program: &
         argv: program.words(agent, |_| None),
         timeout_seconds: program.timeout_seconds,
     };
-    inquire(home, "pawl-worker", &inquiry)
+    inquire(home, WORKER, &inquiry)
 }
 
 fn ask_remote(home: &Home, law: &Law, domains: BTreeSet<String>, key: &Key) -> Result<pawl_outbound::Offers> {
@@ -99,25 +94,15 @@ fn ask_remote(home: &Home, law: &Law, domains: BTreeSet<String>, key: &Key) -> R
         law: String::from_utf8(law.file().to_vec())?,
         domains,
         secrets: Vault::sent_by(home, law, key)?.0,
-        user: home.is_system().then(|| system::user(OUTBOUND)).transpose()?.map(|user| user.as_raw()),
+        user: home
+            .is_system()
+            .then(|| system::user(&format!("pawl-{OUTBOUND}")))
+            .transpose()?
+            .map(|user| user.as_raw()),
     };
     inquire(home, OUTBOUND, &inquiry).context("cannot ask the remote servers for their tools")
 }
 
-fn inquire<T: DeserializeOwned>(home: &Home, program: &str, inquiry: &impl Serialize) -> Result<T> {
-    let mut helper = Command::new(programs_folder()?.join(program));
-    helper.arg("list").env_clear().env(Home::VARIABLE, home.path());
-    let helper = helper.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-    let mut helper =
-        helper.with_context(|| format!("cannot start {program}; install Pawl's nine programs in one folder"))?;
-    let inquiry = serde_json::to_vec(inquiry)?;
-    helper.stdin.take().map(|mut input| input.write_all(&inquiry)).transpose()?;
-    let output = helper.wait_with_output()?;
-    let said = String::from_utf8_lossy(&output.stderr);
-    ensure!(
-        output.status.success(),
-        "{}",
-        if said.is_empty() { output.status.to_string() } else { said.trim().into() }
-    );
-    Ok(serde_json::from_slice(&output.stdout)?)
+fn inquire<T: DeserializeOwned>(home: &Home, process: &str, inquiry: &impl Serialize) -> Result<T> {
+    Ok(serde_json::from_slice(&programs::ask(process, "list", Some(home), &[&serde_json::to_vec(inquiry)?])?)?)
 }

@@ -80,7 +80,7 @@ pub fn run(home: &Home) -> Result<ExitCode> {
 
 /// `seal` checks this too, but may have been run from another copy of the programs.
 fn programs_are_out_of_reach(law: &Law) -> Result<(), Fault> {
-    let programs = crate::seal::programs_folder().or_lasting("cannot find Pawl's own programs")?;
+    let programs = crate::programs::folder().or_lasting("cannot find Pawl's own programs")?;
     match law.ways().filter(|way| way.writes).map(|way| way.root).find(|root| programs.starts_with(&root.path)) {
         Some(root) => Err(Fault::Lasting(format!(
             "an agent can change Pawl's own programs, in {:?}; install them outside it",
@@ -92,7 +92,7 @@ fn programs_are_out_of_reach(law: &Law) -> Result<(), Fault> {
 
 /// If the law has a program to tell of questions. It ends when this is dropped.
 fn start_notifier(home: &Home) -> Result<Option<tokio::process::Child>> {
-    let mut command = tokio::process::Command::new(crate::seal::programs_folder()?.join("pawl"));
+    let mut command = tokio::process::Command::new(crate::programs::folder()?.join("pawl"));
     command.arg("notify").env(Home::VARIABLE, home.path()).stdin(Stdio::null()).process_group(0).kill_on_drop(true);
     Ok(home.load_law()?.approval.notify.first().map(|_| command.spawn()).transpose()?)
 }

@@ -1,6 +1,7 @@
 //! The five stages and the helpers that the law needs, which start, stop and fail together.
 
 use super::listeners::Listeners;
+use crate::programs::{self, WORKER};
 use anyhow::{Context, Result};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
@@ -16,7 +17,6 @@ use tokio::io::AsyncReadExt;
 use tokio::process::{Child, Command};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-const WORKER: &str = "worker";
 /// For one stage to say that it is ready.
 const START_WAIT: Duration = Duration::from_secs(60);
 /// For the effects in flight to end, at an orderly stop.
@@ -40,7 +40,7 @@ pub struct Set(Vec<(&'static str, Child)>);
 impl Set {
     /// Starts each stage when the one before is ready. The gate inherits `listeners`.
     pub async fn start(home: &Home, listeners: &Listeners) -> Result<Result<Self, Ending>> {
-        let (mut set, pawl) = (Self(Vec::new()), std::env::current_exe()?);
+        let mut set = Self(Vec::new());
         let workers = home.load_law().map(|law| law.workers()).unwrap_or_default();
         let name = |worker| match worker {
             Worker::Outbound => OUTBOUND,
@@ -48,7 +48,7 @@ impl Set {
             Worker::Own | Worker::Owner(_) => WORKER,
         };
         for stage in workers.into_iter().map(name).chain(Stage::START_ORDER.map(Stage::name)) {
-            let program = pawl.with_file_name(format!("pawl-{stage}"));
+            let program = programs::path(stage)?;
             let mut command = Command::new(&program);
             command
                 .env_clear()
@@ -61,8 +61,7 @@ impl Set {
             }
             // In a group of its own, so that Ctrl-C reaches `pawl up` alone and the stop is orderly.
             let child = command.process_group(0).kill_on_drop(true).spawn();
-            let mut child = child
-                .with_context(|| format!("cannot start {program:?}; install Pawl's nine programs in one folder"))?;
+            let mut child = child.with_context(|| programs::cannot_start(&program))?;
             let mut output = child.stdout.take().context("a stage has no output")?;
             set.0.push((stage, child));
             if !matches!(timeout(START_WAIT, output.read_u8()).await, Ok(Ok(_))) {
