@@ -13,6 +13,7 @@ mod links;
 mod manuals;
 mod mcp;
 mod operator;
+mod places;
 mod plugin;
 mod programs;
 mod repair;
@@ -21,14 +22,15 @@ mod run;
 mod seal;
 mod secret;
 mod system;
+mod text;
 mod up;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use pawl_law::Renewal;
 use pawl_stage::Home;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 /// Pawl stands between an AI agent and the world. Every action spends from a budget that never refills, and is on
@@ -157,7 +159,7 @@ fn main() -> ExitCode {
 
 fn run(Cli { home, json, command }: Cli) -> Result<ExitCode> {
     let is_init = matches!(command, Command::Init { .. });
-    let home = || -> Result<Home> { named_home(&home.map_or_else(|| default_home(is_init), Ok)?) };
+    let home = || places::home(home, is_init);
     match command {
         Command::Init(arguments) => init::run(arguments, &home()?, json)?,
         Command::Seal { dry_run } => seal::run(&home()?, &[], dry_run, json)?,
@@ -185,26 +187,4 @@ fn run(Cli { home, json, command }: Cli) -> Result<ExitCode> {
         Command::Manuals { folder } => manuals::write(Cli::command(), &folder)?,
     }
     Ok(ExitCode::SUCCESS)
-}
-
-/// The system deployment is that under any spelling: taken for another, it would get a second ledger.
-fn named_home(path: &Path) -> Result<Home> {
-    let (path, system) = (std::path::absolute(path)?, Path::new(pawl_stage::system::SETTINGS));
-    let is_system =
-        pawl_stage::resolved(&path).is_ok_and(|real| pawl_stage::resolved(system).is_ok_and(|system| real == system));
-    Ok(Home::new(if is_system { system.into() } else { path }))
-}
-
-/// The user's own deployment if there is one, or if an ordinary user is starting one. Otherwise the system's, if installed.
-fn default_home(is_init: bool) -> Result<PathBuf> {
-    let state = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
-    let state = state.or_else(|| Some(std::env::home_dir()?.join(".local/state")));
-    let (own, system) = (state.map(|state| state.join("pawl")), PathBuf::from(pawl_stage::system::SETTINGS));
-    let wants_own = own.as_ref().is_some_and(|own| Home::new(own).law_source().exists())
-        || (is_init && !nix::unistd::geteuid().is_root());
-    if system.is_dir() && !wants_own {
-        Ok(system)
-    } else {
-        own.context("this user has no home folder; name a deployment with --home")
-    }
 }

@@ -1,6 +1,7 @@
 //! `pawl explain`.
 
-use super::{Output, counted};
+use super::Output;
+use crate::text::counted;
 use anyhow::Result;
 use pawl_audit::refusals::{Lost, Refusal, Refusals};
 use pawl_audit::{Laws, Watch};

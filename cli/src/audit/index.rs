@@ -1,18 +1,18 @@
 //! `pawl index`.
 
-use super::{Output, counted};
+use super::{Output, exit, time};
+use crate::text::{counted, remark};
 use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use pawl_audit::Time;
 use pawl_audit::index::rusqlite::{self, Connection};
 use pawl_audit::index::{self, Format, Index, Log, Progress, Scope, Watcher};
 use pawl_audit::text::Escaped;
-use pawl_stage::{Home, now_us};
+use pawl_stage::Home;
 use serde::Serialize;
 use std::collections::BTreeMap;
-use std::fmt::Display;
 use std::fs::File;
-use std::io::{self, IsTerminal, Read, Write};
+use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
@@ -120,18 +120,10 @@ pub(super) struct Narrowing {
     until: Option<Time>,
 }
 
-fn time(text: &str) -> Result<Time, String> {
-    Time::parse(text, Time(now_us()))
-}
-
 impl From<Narrowing> for Scope {
     fn from(Narrowing { agent, host, since, until }: Narrowing) -> Self {
         Self { agent, host, since, until }
     }
-}
-
-pub(super) fn remark(text: impl Display) {
-    let _ = writeln!(io::stderr(), "pawl: {}", Escaped(text));
 }
 
 /// Runs `work` with a bar on a terminal. Elsewhere, if `is_asked_for`, there is a line for each step.
@@ -208,11 +200,6 @@ fn ingest(index: &mut Index, file: Option<&Path>, watcher: Watcher<'_>, out: &mu
         false => out.line(format!("Ingested {added}, as unverified. Already there: {known}. Rejected: {rejected}.")),
     };
     exit(intake.rejected == 0, said.and_then(|()| out.flush()))
-}
-
-/// A closed pipe must not turn a failure into a success.
-pub(super) fn exit(is_success: bool, said: io::Result<()>) -> Result<ExitCode> {
-    if is_success { Ok(said.map(|()| ExitCode::SUCCESS)?) } else { Ok(ExitCode::FAILURE) }
 }
 
 #[derive(Serialize)]

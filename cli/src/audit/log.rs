@@ -1,11 +1,12 @@
 //! `pawl log`.
 
-use super::{Output, counted};
+use super::{Output, time};
+use crate::text::counted;
 use anyhow::{Context, Result};
 use clap::builder::PossibleValuesParser;
 use pawl_audit::log::{Event, Events, Filter, What};
 use pawl_audit::{Laws, Time, Watch};
-use pawl_stage::{Home, now_us};
+use pawl_stage::Home;
 use std::io::{self, IsTerminal, Write};
 use uuid::Uuid;
 
@@ -50,10 +51,6 @@ pub struct Arguments {
     #[arg(long, value_name = "SERIAL")]
     #[arg(conflicts_with_all = ["agent", "domain", "turn", "effect", "since", "until", "types", "last", "follow"])]
     law: Option<Option<u32>>,
-}
-
-fn time(text: &str) -> Result<Time, String> {
-    Time::parse(text, Time(now_us()))
 }
 
 pub(super) fn run(arguments: Arguments, home: &Home, out: &mut Output) -> Result<()> {

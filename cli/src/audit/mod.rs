@@ -13,6 +13,7 @@ pub use explain::RefusalLine;
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
+use pawl_audit::Time;
 use pawl_audit::text::{Escaped, write_json_line};
 use pawl_stage::Home;
 use serde::Serialize;
@@ -80,8 +81,12 @@ impl Output {
     }
 }
 
-/// `count` and `noun`, in the plural if need be.
-fn counted(count: impl Into<u128>, noun: &str) -> String {
-    let count = count.into();
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+/// A closed pipe must not turn a failure into a success.
+fn exit(is_success: bool, said: io::Result<()>) -> Result<ExitCode> {
+    if is_success { Ok(said.map(|()| ExitCode::SUCCESS)?) } else { Ok(ExitCode::FAILURE) }
+}
+
+/// Reads `--since` and `--until`.
+fn time(text: &str) -> Result<Time, String> {
+    Time::parse(text, Time::now())
 }

@@ -1,6 +1,7 @@
 //! `pawl status`.
 
-use super::{Output, counted};
+use super::Output;
+use crate::text::counted;
 use anyhow::Result;
 use pawl_audit::status::{AgentStatus, DomainStatus, status};
 use pawl_stage::Home;

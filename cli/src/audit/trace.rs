@@ -1,7 +1,8 @@
 //! `pawl trace`.
 
-use super::index::{Location, Narrowing, exit, remark, watched};
-use super::{Output, counted};
+use super::index::{Location, Narrowing, watched};
+use super::{Output, exit};
+use crate::text::{counted, remark};
 use anyhow::Result;
 use pawl_audit::index::{Entry, Kind, Request, Row, State, Story, Trace};
 use pawl_stage::Home;

@@ -1,8 +1,9 @@
 //! `pawl explain` with a request: its verdict, were it sent now.
 
-use super::{Output, RefusalLine, counted};
+use super::{Output, RefusalLine};
 use crate::client::Catalogue;
 use crate::seal;
+use crate::text::counted;
 use anyhow::{Context, Result};
 use pawl_audit::hypothesis::{Judgement, judge};
 use pawl_audit::status::Accounts;

@@ -1,6 +1,7 @@
 //! `pawl verify`.
 
-use super::{Output, counted, with_progress};
+use super::{Output, exit, with_progress};
+use crate::text::counted;
 use anyhow::Result;
 use pawl_audit::Error;
 use pawl_audit::verify::{Evidence, GapFound, KeptCheckpoint, Report, verify};
@@ -43,9 +44,7 @@ pub(super) fn run(arguments: &Arguments, home: &Home, out: &mut Output) -> Resul
     let report = match checked {
         Ok(report) => report,
         Err(error) if out.is_json => {
-            // A closed pipe must not turn a failure into a success.
-            let _ = out.json(&Verdict { ok: false, details: error }).and_then(|()| out.flush());
-            return Ok(ExitCode::FAILURE);
+            return exit(false, out.json(&Verdict { ok: false, details: error }).and_then(|()| out.flush()));
         }
         Err(error) => return Err(anyhow::Error::new(error).context("verification failed")),
     };

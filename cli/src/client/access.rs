@@ -13,15 +13,21 @@ pub struct Access {
     /// Use the token in this file. The variable PAWL_TOKEN can hold one too
     #[arg(long, value_name = "FILE", conflicts_with = "agent")]
     token_file: Option<PathBuf>,
-    /// The gate's socket [default: run/gate.sock in the home]
-    #[arg(long, env = "PAWL_SOCKET", value_name = "PATH")]
-    socket: Option<PathBuf>,
+    #[command(flatten)]
+    socket: GateSocket,
     /// Reach the gate at https://HOST:PORT with --certificate, or at http://127.0.0.1:PORT with a token
     #[arg(long, env = "PAWL_URL", conflicts_with = "socket")]
     url: Option<String>,
     /// The folder that `pawl certificate` wrote
     #[arg(long, env = "PAWL_CERTIFICATE", value_name = "DIR", requires = "url", conflicts_with_all = ["agent", "token_file", "socket"])]
     certificate: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct GateSocket {
+    /// The gate's socket [default: run/gate.sock in the home]
+    #[arg(id = "socket", long = "socket", env = "PAWL_SOCKET", value_name = "PATH")]
+    pub path: Option<PathBuf>,
 }
 
 /// The lack of a home is an error only where one is needed.
@@ -31,7 +37,7 @@ fn needed(home: &Result<Home>) -> Result<&Home> {
 
 impl Access {
     pub fn endpoint(&self, home: &Result<Home>) -> Result<Endpoint> {
-        match (&self.url, &self.socket) {
+        match (&self.url, &self.socket.path) {
             (Some(url), _) => Endpoint::of_url(url, self.certificate.clone()),
             (None, Some(socket)) => Ok(Endpoint::Unix(socket.clone())),
             (None, None) => Ok(Endpoint::Unix(needed(home)?.socket(Socket::Gate))),

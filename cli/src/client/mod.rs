@@ -6,7 +6,7 @@ mod endpoint;
 mod gate;
 mod tls;
 
-pub use access::Access;
+pub use access::{Access, GateSocket};
 pub use catalogue::{Catalogue, Object, Tool};
 pub use endpoint::Endpoint;
 pub use gate::{Failure, Gate, Message};

@@ -1,5 +1,6 @@
 //! The `pawl mcp` that a client is to start, and the agent as which it speaks.
 
+use crate::client::GateSocket;
 use anyhow::{Context, Result, bail};
 use pawl_law::{Agent, Law};
 use pawl_stage::Home;
@@ -13,9 +14,8 @@ pub struct Identity {
     /// Have the client use the token in this file, where it cannot read the home
     #[arg(long, value_name = "FILE", conflicts_with = "agent")]
     token_file: Option<PathBuf>,
-    /// The gate's socket [default: run/gate.sock in the home]
-    #[arg(long, env = "PAWL_SOCKET", value_name = "PATH")]
-    socket: Option<PathBuf>,
+    #[command(flatten)]
+    socket: GateSocket,
 }
 
 pub struct Server {
@@ -34,7 +34,7 @@ impl Server {
         let program = word(&std::env::current_exe()?)?;
         let mut server =
             Self { program, arguments: vec!["mcp".into()], law: None, agent: None, workspace: None, notes: Vec::new() };
-        if socket.is_none() || agent.is_some() {
+        if socket.path.is_none() || agent.is_some() {
             let home = home?;
             server.arguments.extend(["--home".into(), word(home.path())?]);
             if token_file.is_none() {
@@ -43,7 +43,7 @@ impl Server {
                 server.law = Some(law);
             }
         }
-        for (flag, path) in [("--socket", socket), ("--token-file", token_file)] {
+        for (flag, path) in [("--socket", &socket.path), ("--token-file", token_file)] {
             if let Some(path) = path {
                 server.arguments.extend([flag.into(), word(path)?]);
             }

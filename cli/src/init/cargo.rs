@@ -2,8 +2,9 @@
 
 use super::credentials;
 use super::jail::Jail;
-use super::project::{Project, variable};
+use super::project::Project;
 use super::starter::{BUILDS, Command};
+use crate::places::variable;
 use anyhow::Result;
 use std::path::{Path, PathBuf};
 use std::process;

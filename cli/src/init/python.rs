@@ -1,8 +1,9 @@
 //! Commands for a Python project.
 
 use super::jail::Jail;
-use super::project::{Project, is_program, variable};
+use super::project::{Project, is_program};
 use super::starter::{BUILDS, Command};
+use crate::places::variable;
 use anyhow::{Result, bail, ensure};
 use std::path::{Path, PathBuf};
 use std::{fs, process};

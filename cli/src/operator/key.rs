@@ -39,8 +39,7 @@ pub fn load(path: &Path) -> Result<SigningKey> {
 
 /// Where `pawl operator` puts a key. Every domain hides a file of this name.
 pub fn personal_path() -> Option<PathBuf> {
-    let config = std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
-    Some(config.or_else(|| Some(std::env::home_dir()?.join(".config")))?.join("pawl/operator.key"))
+    Some(crate::places::user_folder("XDG_CONFIG_HOME", ".config")?.join("operator.key"))
 }
 
 /// Writes a key's file, and any folders above it, for this user alone.

@@ -85,13 +85,11 @@ impl Session {
 
     /// The terms of `act` on this agent, from now on.
     pub fn terms(&self, act: Act, agent: u32, signer: &Signer) -> Result<Terms> {
-        let mut nonce = [0; 16];
-        getrandom::fill(&mut nonce).map_err(anyhow::Error::msg)?;
         Ok(Terms {
             law: *self.law.digest(),
             start: self.start,
             request: [0; 32],
-            nonce,
+            nonce: crate::seal::keys::random_bytes()?,
             expires_us: now_us() + RULING_TIME_US,
             agent,
             term: self.law.account(agent).map_or(0, |account| account.term),

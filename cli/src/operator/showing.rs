@@ -1,6 +1,7 @@
 //! A waiting request as its operator sees it. Nothing is left out, and no line of the agent's can pass for Pawl's.
 
 use super::session::Question;
+use crate::text::abridged;
 use pawl_audit::Time;
 use pawl_audit::text::Escaped;
 use pawl_law::Law;
@@ -44,8 +45,7 @@ impl Question {
     pub fn line(&self, law: &Law, now_us: u64, out: &mut impl Write) -> io::Result<()> {
         let ((agent, domain), left) = (self.names(law), self.ask.expires_us.saturating_sub(now_us) / 1_000_000);
         let (cost, summary) = (self.action.magnitude, self.action.effect.summary());
-        let more = if summary.chars().nth(200).is_some() { "…" } else { "" };
-        let summary = Escaped(format!("{summary:.200}{more}"));
+        let summary = abridged(&summary);
         writeln!(out, "{}  {agent}  {domain}  costs {cost}  {left} s left  {summary}", self.id())
     }
 

@@ -1,5 +1,6 @@
 //! `pawl plugin list`, and a package in plain words. A publisher's text stays text.
 
+use crate::text::abridged;
 use anyhow::Result;
 use pawl_audit::text::{Escaped, write_json_line};
 use pawl_law::kinds::plugin::Pin;
@@ -8,12 +9,8 @@ use pawl_stage::Home;
 use serde_json::json;
 use std::io::{self, Write};
 
-/// Of each text of the publisher's, so that none can push the capabilities out of sight.
-const SHOWN_CHARACTERS_MAX: usize = 200;
-
-fn quoted(text: &str) -> Escaped<String> {
-    let more = if text.chars().nth(SHOWN_CHARACTERS_MAX).is_some() { "…" } else { "" };
-    Escaped(format!("\"{text:.SHOWN_CHARACTERS_MAX$}{more}\""))
+fn quoted(text: &str) -> String {
+    format!("\"{}\"", abridged(text))
 }
 
 pub fn describe(Pin { publisher, manifest }: &Pin, out: &mut impl Write) -> io::Result<()> {

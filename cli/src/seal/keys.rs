@@ -6,14 +6,14 @@ use pawl_law::Law;
 use pawl_stage::disk::{Disk, RealDisk};
 use pawl_stage::{Home, Stage};
 
-pub fn random_bytes() -> Result<[u8; 32]> {
-    let mut bytes = [0; 32];
+pub fn random_bytes<const N: usize>() -> Result<[u8; N]> {
+    let mut bytes = [0; N];
     getrandom::fill(&mut bytes).map(|()| bytes).map_err(anyhow::Error::msg)
 }
 
 /// 256 random bits.
 pub fn random_hex() -> Result<String> {
-    random_bytes().map(hex::encode)
+    random_bytes::<32>().map(hex::encode)
 }
 
 /// The deployment's key, or a new one if there is no deployment yet. A key that is there is never replaced.

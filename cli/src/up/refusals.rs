@@ -1,12 +1,12 @@
 //! Showing the operator why each request is refused, as it happens.
 
 use crate::audit::RefusalLine;
+use crate::text::{remark, try_remark};
 use anyhow::Result;
 use pawl_audit::Watch;
 use pawl_audit::refusals::Refusals;
-use pawl_audit::text::Escaped;
 use pawl_stage::Home;
-use std::io::{self, Write};
+use std::io;
 use std::time::{Duration, Instant};
 
 /// Refusals shown in one [`WINDOW`]. The rest are counted.
@@ -20,15 +20,10 @@ pub fn watch(home: &Home) -> Result<()> {
     let _ = refusals.skip();
     std::thread::Builder::new().name("refusals".into()).spawn(move || {
         if let Err(error) = show(&watch, &mut refusals) {
-            let _ = say(format_args!("refusals are no longer shown here: {error}"));
+            remark(format_args!("refusals are no longer shown here: {error}"));
         }
     })?;
     Ok(())
-}
-
-/// One write for the whole line, since the stages share standard error.
-fn say(line: impl std::fmt::Display) -> io::Result<()> {
-    io::stderr().write_all(format!("pawl: {}\n", Escaped(line)).as_bytes())
 }
 
 fn show(watch: &Watch, refusals: &mut Refusals) -> Result<()> {
@@ -40,13 +35,13 @@ fn show(watch: &Watch, refusals: &mut Refusals) -> Result<()> {
         }
         for refusal in refusals.next(lines_left)? {
             let citation = refusal.law.as_ref().map(|citation| format!(" {citation}")).unwrap_or_default();
-            say(format_args!("refused {}{citation}", RefusalLine(&refusal)))?;
+            try_remark(format_args!("refused {}{citation}", RefusalLine(&refusal)))?;
             lines_left -= 1;
         }
         if lines_left == 0 {
             std::thread::sleep(WINDOW.saturating_sub(window_start.elapsed()));
             if let more @ 1.. = refusals.skip()? {
-                say(format_args!("refused {more} more; `pawl explain` shows them"))?;
+                try_remark(format_args!("refused {more} more; `pawl explain` shows them"))?;
             }
         }
     }

@@ -1,5 +1,6 @@
 //! Hidden files that git tracks, and the lines that would settle them. No I/O.
 
+use crate::text::counted;
 use pawl_audit::text::Escaped;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -75,8 +76,8 @@ impl fmt::Display for Leaks {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let count = self.leaks.len();
         let shown: Vec<_> = self.leaks.iter().take(FILES_SHOWN).map(|leak| format!("{:?}", leak.path)).collect();
-        let noun = if count == 1 { "file" } else { "files" };
-        write!(f, "git tracks {count} hidden {noun} in {:?}: {}", self.root, Escaped(shown.join(", ")))?;
+        let files = counted(count as u64, "hidden file");
+        write!(f, "git tracks {files} in {:?}: {}", self.root, Escaped(shown.join(", ")))?;
         if count > FILES_SHOWN { write!(f, " and {} more", count - FILES_SHOWN) } else { Ok(()) }
     }
 }
