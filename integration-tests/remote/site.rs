@@ -49,7 +49,7 @@ impl Holder {
     }
 
     pub fn sha256(&self) -> String {
-        hex::encode(ring::digest::digest(&ring::digest::SHA256, &self.der()))
+        hex::encode(<sha2::Sha256 as sha2::Digest>::digest(self.der()))
     }
 
     /// The agent `name`, known by this certificate.

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use rcgen::ExtendedKeyUsagePurpose::{ClientAuth, ServerAuth};
 use rcgen::{CertificateParams, DnType, IsCa, KeyPair, date_time_ymd};
-use ring::digest::{SHA256, digest};
+use sha2::{Digest, Sha256};
 use std::time::Duration;
 
 /// A certificate is valid from this long before it is made, since clocks differ.
@@ -40,6 +40,6 @@ fn sign(mut params: CertificateParams, subject: &str, now: Duration) -> Result<I
     params.is_ca = IsCa::ExplicitNoCa;
     let key = KeyPair::generate()?;
     let certificate = params.self_signed(&key)?;
-    let sha256 = hex::encode(digest(&SHA256, certificate.der()));
+    let sha256 = hex::encode(Sha256::digest(certificate.der()));
     Ok(Issued { key: key.serialize_pem(), certificate: certificate.pem(), sha256 })
 }

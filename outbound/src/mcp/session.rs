@@ -3,9 +3,8 @@
 use super::events::{Events, TooLarge};
 use crate::failure::{Extent, Failure};
 use crate::service::Service;
-use bytes::Bytes;
 use http_body_util::{BodyExt, Limited};
-use hyper::body::Incoming;
+use hyper::body::{Bytes, Incoming};
 use hyper::header::CONTENT_TYPE;
 use hyper::{Response, StatusCode};
 use pawl_abi::bounds::RESULT_BYTES_MAX;
