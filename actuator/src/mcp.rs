@@ -179,7 +179,7 @@ pub fn is_as_pinned(domain: &Domain, tool: &str, offer: &Offer) -> bool {
 
 /// The action's result for the `answer` to a call, which has left the files in `discarded` unkept.
 pub fn result(answer: &Answer, discarded: Vec<String>) -> io::Result<Performed> {
-    /// The gate's breaker relies on `content` coming first.
+    /// `content` comes first, so that `is_outage` takes no tool's own error for an outage.
     #[derive(Default, Serialize, Deserialize)]
     #[serde(default, rename_all = "camelCase")]
     struct Outcome<'a> {
@@ -246,5 +246,14 @@ mod tests {
     fn a_call_does_not_parse_a_schema_that_no_pin_could_hold() {
         let page = |bytes: usize| json!({ "tools": [{ "name": "a", "inputSchema": "x".repeat(bytes - 2) }] });
         assert_eq!([SCHEMA_BYTES_MAX, SCHEMA_BYTES_MAX + 1].map(|bytes| listed(page(bytes)).offer.len()), [1, 0]);
+    }
+
+    #[test]
+    fn the_breaker_counts_a_server_that_fails_and_not_one_that_says_no() {
+        let is_outage = |performed: Performed| pawl_law::kinds::https::is_outage(&performed.json);
+        assert!([unanswered(), Performed::timed_out()].into_iter().all(is_outage));
+        for answer in [Ok(RawValue::from_string(r#"{"isError":true}"#.into()).unwrap()), Err("no".into())] {
+            assert!(!is_outage(result(&answer, Vec::new()).unwrap()));
+        }
     }
 }

@@ -19,7 +19,7 @@ const DROPPED_HEADERS: &[&str] = &[
 /// How the names of the usual supersets of ASCII start.
 const ASCII_CHARSETS: [&str; 6] = ["utf-8", "utf8", "us-ascii", "iso-8859-", "latin", "windows-125"];
 
-/// The gate's breaker relies on `status` coming first.
+/// `status` comes first, where [`is_outage`](pawl_law::kinds::https::is_outage) looks for it.
 #[derive(Serialize)]
 pub(crate) struct Reply {
     status: u16,
@@ -74,4 +74,21 @@ pub(crate) fn result(head: &Parts, rest: Rest, redactor: &Redactor, room_bytes: 
         _ => (Performed::done(&Reply { headers: BTreeMap::new(), rest: TOO_LARGE, ..reply }), false),
     };
     if is_whole { performed } else { Performed { status: pawl_abi::Status::Failed, ..performed } }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use pawl_law::kinds::https::is_outage;
+
+    #[test]
+    fn the_breaker_reads_the_status_of_every_reply() {
+        for (status, is_down) in [(200, false), (404, false), (429, true), (500, true), (503, true)] {
+            let head = hyper::Response::builder().status(status).body(()).unwrap().into_parts().0;
+            for rest in [Rest::of("a".into()), Rest::Stream(1), TOO_LARGE] {
+                let performed = result(&head, rest, &Redactor::new([].into_iter()), usize::MAX);
+                assert_eq!(is_outage(&performed.json), is_down, "{status}");
+            }
+        }
+    }
 }

@@ -53,7 +53,7 @@ impl Plugin {
     }
 
     pub fn call(&self, asker: Asker, fuel: u64, time: Duration, call: &ToolCall) -> Performed {
-        /// The gate's breaker counts a result that starts with `error`, and this is no outage.
+        /// `tool` comes first, so that `is_outage` takes no plugin's own error for an outage.
         #[derive(Serialize)]
         struct Declined<'a> {
             tool: &'a str,
