@@ -4,7 +4,6 @@
 # lay_out PROGRAMS FOLDER PREFIX fills the empty FOLDER with all that is to be installed under PREFIX.
 lay_out() (
     from=$1 to=$2 prefix=$3
-    helpers='pawl-gate pawl-shield pawl-composer pawl-membrane pawl-actuator pawl-worker pawl-outbound pawl-plugins'
     umask 022
     mkdir -p "$to/bin" "$to/lib/systemd/system" "$to/share/pawl/apparmor" "$to/share/man/man1" "$to/share/man/man8"
 
@@ -14,7 +13,7 @@ lay_out() (
         cat >"$to/$1"
     }
 
-    for program in pawl $helpers; do
+    for program in pawl $HELPERS; do
         [ -x "$from/$program" ] || fail "there is no $from/$program: run \`make\` first, or set PROGRAMS"
         install --strip --strip-program "${STRIP:-strip}" "$from/$program" "$to/bin"
     done
@@ -29,7 +28,7 @@ lay_out() (
     put share/pawl/apparmor/switch.sh <deploy/apparmor/switch.sh
 
     "$from/pawl" manuals "$to/share/man/man1"
-    for program in $helpers; do
+    for program in $HELPERS; do
         echo '.so man8/pawl-gate.8' | put "share/man/man8/$program.8"
     done
     put share/man/man8/pawl-gate.8 <deploy/man/pawl-gate.8

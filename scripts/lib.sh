@@ -1,6 +1,10 @@
 # shellcheck shell=sh
 # What the scripts share. Source it from the root of the checkout.
 
+# The programs beside `pawl`.
+# shellcheck disable=SC2034 # other scripts use it
+HELPERS='pawl-gate pawl-shield pawl-composer pawl-membrane pawl-actuator pawl-worker pawl-outbound pawl-plugins'
+
 fail() {
     printf '%s: %s\n' "${0##*/}" "$*" >&2
     exit 1

@@ -70,8 +70,8 @@ impl Plugins {
         let _ = self.outgoing.send((record, Some((order.engagement, sender))));
 
         let errand = Order { room_bytes: RESULT_BYTES_MAX as u32, for_plugin: domain.id, ..order };
-        let mut session =
-            Session { world, errand, deadline: Instant::now() + patience, used: (0, 0), was_denied: false };
+        let deadline = Instant::now() + patience;
+        let mut calls = HostCalls { world, errand, deadline, count: 0, traffic_bytes: 0, was_denied: false };
         let mut word = hear(&mut words).await;
         loop {
             let call = match word {
@@ -82,7 +82,7 @@ impl Plugins {
                 Word::Ends(_) => return None,
             };
             let Performed { status, json } = tokio::select! {
-                answer = session.answer(call, &self.errands) => answer,
+                answer = calls.answer(call, &self.errands) => answer,
                 last = hear(&mut words) => {
                     let Word::Ends(_) = last else { return None };
                     return Some(Performed::timed_out());
@@ -118,24 +118,26 @@ async fn hear(words: &mut mpsc::Receiver<Word>) -> Word {
 }
 
 /// The host calls of one order.
-struct Session {
+struct HostCalls {
     world: &'static World<'static>,
     /// As which each goes to a worker.
     errand: Order,
     deadline: Instant,
-    /// Calls, and their bytes both ways.
-    used: (usize, usize),
+    count: usize,
+    /// Both ways.
+    traffic_bytes: usize,
     was_denied: bool,
 }
 
-impl Session {
+impl HostCalls {
     async fn answer(&mut self, call: Vec<u8>, errands: &Errands) -> Performed {
-        self.used = (self.used.0 + 1, self.used.1 + call.len());
-        if self.used.0 > PLUGIN_HOST_CALLS_MAX || self.used.1 > PLUGIN_TRAFFIC_BYTES_MAX {
+        self.count += 1;
+        self.traffic_bytes += call.len();
+        if self.count > PLUGIN_HOST_CALLS_MAX || self.traffic_bytes > PLUGIN_TRAFFIC_BYTES_MAX {
             return Performed::failed("this call has used up its host calls, or their bytes");
         }
         let answer = Performed::fitted(self.perform(call, errands).await, RESULT_BYTES_MAX);
-        self.used.1 += answer.json.len();
+        self.traffic_bytes += answer.json.len();
         answer
     }
 

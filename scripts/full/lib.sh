@@ -22,8 +22,7 @@ run_as() (
 # copy_programs FROM TO copies the nine programs, for any user to run.
 copy_programs() {
     mkdir -p "$2"
-    for program in pawl pawl-gate pawl-shield pawl-composer pawl-membrane pawl-actuator pawl-worker pawl-outbound \
-        pawl-plugins; do
+    for program in pawl $HELPERS; do
         install -s "$1/$program" "$2"
     done
 }

@@ -26,7 +26,7 @@ use std::time::{Duration, Instant};
 /// How long a jail may take to obey the order to stop, before the reply goes without its word.
 const STOP_WAIT: Duration = Duration::from_millis(500);
 /// How often a quiet command's thread looks whether a stop has begun.
-const STOP_NOTICE: Duration = Duration::from_secs(1);
+const STOP_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 /// What a pipe holds.
 const READ_BYTES: usize = 64 << 10;
 
@@ -214,7 +214,7 @@ impl Commands {
         };
         let mut in_use = self.in_use.lock().unwrap_or_else(PoisonError::into_inner);
         while is_taken(&in_use) {
-            let patience = deadline().checked_duration_since(Instant::now())?.min(STOP_NOTICE);
+            let patience = deadline().checked_duration_since(Instant::now())?.min(STOP_CHECK_INTERVAL);
             in_use = self.released.wait_timeout(in_use, patience).unwrap_or_else(PoisonError::into_inner).0;
         }
         in_use.extend(folders.iter().cloned());
@@ -248,8 +248,11 @@ fn gather(
             return Ok(last_words);
         };
         // After the last words nothing can write, so only what the pipes already hold is left.
-        let patience =
-            if last_words.is_some() { Duration::ZERO } else { patience.min(STOP_NOTICE) + Duration::from_millis(1) };
+        let patience = if last_words.is_some() {
+            Duration::ZERO
+        } else {
+            patience.min(STOP_CHECK_INTERVAL) + Duration::from_millis(1)
+        };
         let sources = streams.iter().map(|(pipe, _)| pipe.as_fd()).chain(last_words.is_none().then(|| jail.as_fd()));
         let mut sources: Vec<_> = sources.map(|source| PollFd::new(source, PollFlags::POLLIN)).collect();
         if poll(&mut sources, PollTimeout::try_from(patience).unwrap_or(PollTimeout::MAX))? == 0 && last_words.is_some()

@@ -30,13 +30,8 @@ pub struct Inquiry {
 }
 
 pub(crate) fn main() -> ExitCode {
-    match list().and_then(|offer| Ok(serde_json::to_writer(std::io::stdout(), &offer)?)) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("{error}");
-            ExitCode::FAILURE
-        }
-    }
+    let printed = list().and_then(|offer| Ok(serde_json::to_writer(std::io::stdout(), &offer)?));
+    printed.inspect_err(|error| eprintln!("{error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
 fn list() -> Result<Offer, Box<dyn Error>> {
