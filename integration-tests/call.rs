@@ -80,3 +80,13 @@ fn every_command_has_examples_and_completions() {
         );
     }
 }
+
+#[test]
+fn completions_offer_the_global_flags_and_no_hidden_command() {
+    let deployment = Deployment::empty("home");
+    for shell in ["bash", "zsh", "fish"] {
+        let script = deployment.succeeds(&["completions", shell]);
+        assert!(["json", "version", "dry-run"].iter().all(|flag| script.contains(flag)), "{shell}");
+        assert!(!script.contains("manuals"), "{shell}");
+    }
+}

@@ -179,11 +179,7 @@ fn run(Cli { home, json, command }: Cli) -> Result<ExitCode> {
         Command::Call(arguments) => return call::run(arguments, home(), json),
         Command::Mcp(arguments) => mcp::run(arguments, home())?,
         Command::Audit(command) => return audit::run(command, &home()?, json),
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "pawl", &mut script);
-            io::stdout().write_all(&script)?;
-        }
+        Command::Completions { shell } => io::stdout().write_all(&manuals::completions(&Cli::command(), shell))?,
         Command::Manuals { folder } => manuals::write(Cli::command(), &folder)?,
     }
     Ok(ExitCode::SUCCESS)

@@ -1,4 +1,4 @@
-//! The manual pages of `pawl` and its subcommands, made from their help.
+//! What is made from the help of `pawl` and its subcommands: manual pages, and completions for a shell.
 
 use anyhow::{Context, Result};
 use clap::Command;
@@ -6,6 +6,18 @@ use clap_mangen::Man;
 use clap_mangen::roff::{Roff, bold, roman};
 use std::fs;
 use std::path::Path;
+
+/// The script that completes each command that `--help` shows. `clap_complete` would offer the hidden ones too.
+pub fn completions(pawl: &Command, shell: clap_complete::Shell) -> Vec<u8> {
+    let bare = Command::new("pawl").version(env!("CARGO_PKG_VERSION")).args(pawl.get_arguments());
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut bare.subcommands(shown(pawl)), "pawl", &mut script);
+    script
+}
+
+fn shown(command: &Command) -> impl Iterator<Item = &Command> {
+    command.get_subcommands().filter(|subcommand| !subcommand.is_hide_set())
+}
 
 /// Writes one page for each command that `--help` shows.
 pub fn write(pawl: Command, folder: &Path) -> Result<()> {
@@ -18,8 +30,7 @@ fn write_family(command: &Command, see_also: &str, folder: &Path) -> Result<()> 
     let name = command.get_display_name().unwrap_or(command.get_name());
     let path = folder.join(format!("{name}.1"));
     fs::write(&path, page(command, name, see_also)?).with_context(|| format!("cannot write {path:?}"))?;
-    let mut shown = command.get_subcommands().filter(|subcommand| !subcommand.is_hide_set());
-    shown.try_for_each(|subcommand| write_family(subcommand, &format!("{name}(1)"), folder))
+    shown(command).try_for_each(|subcommand| write_family(subcommand, &format!("{name}(1)"), folder))
 }
 
 fn page(command: &Command, name: &str, see_also: &str) -> Result<Vec<u8>> {
