@@ -1,5 +1,6 @@
 //! What an amendment changes, for the operator to read.
 
+use crate::kinds::command::new_shells;
 use crate::{Agent, Direct, Domain, Identity, JailSettings, Law, Root, oversight};
 use std::collections::BTreeSet;
 use std::fmt::Display;
@@ -76,8 +77,8 @@ pub fn changes(old: Option<&Law>, new: &Law) -> Vec<Change> {
     for agent in &new.agents {
         add("agent", new.agent_name(agent.number), agent_changes(old, new, agent));
     }
-    let pins = [new.new_pins(old), new.new_packages(old)].concat();
-    let Some(old) = old else { return [all, pins].concat() };
+    let news = [new.new_pins(old), new.new_packages(old), new_shells(new, old)].concat();
+    let Some(old) = old else { return [all, news].concat() };
     for agent in old.agents.iter().filter(|agent| new.agent(agent.number).is_none()) {
         add("agent", old.agent_name(agent.number), vec![Change::narrowing("removed; its account is kept".into())]);
     }
@@ -87,7 +88,7 @@ pub fn changes(old: Option<&Law>, new: &Law) -> Vec<Change> {
     for domain in old.domains.iter().filter(|domain| new.domain(domain.id).is_none()) {
         add("domain", &domain.name, vec![Change::narrowing("removed".into())]);
     }
-    [all, pins].concat()
+    [all, news].concat()
 }
 
 fn agent_changes(old_law: Option<&Law>, law: &Law, agent: &Agent) -> Vec<Change> {

@@ -10,7 +10,7 @@ mod tool;
 
 pub use domain::CommandDomain;
 pub use interpret::Invocation;
-pub(crate) use program::check_programs;
+pub(crate) use program::{check_programs, new_shells};
 pub use slot::{Slot, SlotType};
 pub(crate) use tool::slot_schema;
 

@@ -1,7 +1,7 @@
 //! Checks on a command's program: the law fixes it, its jail holds it, and a shell that an agent can feed needs approval.
 
 use super::CommandDomain;
-use crate::{Domain, Host, LawError, SYSTEM_FOLDERS, Sealed, template};
+use crate::{Change, Domain, Host, Law, LawError, SYSTEM_FOLDERS, Sealed, template};
 use std::path::{Path, PathBuf};
 
 /// Shells, and programs that pass their arguments to one.
@@ -75,8 +75,7 @@ pub(crate) fn check_programs(law: &mut Sealed, host: &dyn Host) -> Result<(), La
     };
     let shells = law.domains.iter().map(shell_of).collect::<Result<Vec<_>, _>>()?;
     for (domain, shell) in law.domains.iter_mut().zip(shells).filter_map(|(domain, shell)| Some((domain, shell?))) {
-        let laxer = ["approval", "approval_above"].into_iter().find(|key| domain.lines.keys.contains_key(*key));
-        if let Some(key) = laxer.filter(|_| domain.approval_above != Some(0)) {
+        if let Some(key) = approval_key(domain).filter(|_| domain.approval_above != Some(0)) {
             let why = format!("this hands the agent's text to the shell {shell:?}, so each run needs an approval");
             return Err(LawError::new(domain.lines.of(key), format!("{why}; write approval = true")));
         }
@@ -136,4 +135,18 @@ fn find(law: &Sealed, command: &CommandDomain, host: &dyn Host) -> Result<Option
         }
         None => Err(format!("there is no program {name:?} in {search_path}; install it, or correct `argv`")),
     }
+}
+
+/// Each domain that needs approvals though its table does not say so, unless it already did under `old`.
+pub(crate) fn new_shells(law: &Law, old: Option<&Law>) -> Vec<Change> {
+    let is_unsaid = |domain: &Domain| domain.approval_above.is_some() && approval_key(domain).is_none();
+    let is_known = |domain: &Domain| old.and_then(|old| old.domain(domain.id)).is_some_and(|(_, old)| is_unsaid(old));
+    let why = "hands the agent's text to a shell, so each run waits for `pawl approve`";
+    let new = law.domains.iter().filter(|domain| is_unsaid(domain) && !is_known(domain));
+    new.map(|domain| Change::narrowing(format!("domain {}: {why}", domain.name))).collect()
+}
+
+/// The key by which its table speaks of approvals.
+fn approval_key(domain: &Domain) -> Option<&'static str> {
+    ["approval", "approval_above"].into_iter().find(|key| domain.lines.keys.contains_key(*key))
 }

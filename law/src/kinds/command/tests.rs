@@ -190,3 +190,13 @@ fn the_shared_root_warns_and_wider_settings_are_marked() {
             .eq([(true, "agent a: direct was none, is now read")])
     );
 }
+
+#[test]
+fn a_sealing_says_once_that_a_shell_needs_approval() {
+    let says = |old, new: &Law| changes(old, new).iter().any(|change| change.text.contains("`pawl approve`"));
+    let shell = source("argv = ['sh', '-c', '{{script}}']\nargs.script = {}");
+    let (first, fixed) = (testing::law(&shell), testing::law(&source("argv = ['sh', '-c', 'make']")));
+    assert!(says(None, &first) && says(Some(&fixed), &testing::amend(&fixed, &shell, &[]).unwrap()));
+    assert!(!says(Some(&first), &testing::amend(&first, &format!("{shell}\ncost = 2"), &[]).unwrap()));
+    assert!(!says(None, &fixed) && !says(None, &testing::law(&format!("{shell}\napproval = true"))));
+}
