@@ -8,7 +8,7 @@ use base64::engine::general_purpose::STANDARD;
 use pawl_abi::Reason;
 use serde::de::DeserializeOwned;
 use std::num::{NonZeroU64, NonZeroUsize};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// What one agent may reach through one `files` domain.
 #[derive(Clone, Copy, Debug)]
@@ -137,7 +137,7 @@ impl Request<'_> {
 
     fn visible(&self, text: &str, shape: Shape) -> Result<PathBuf, Denial> {
         let path = path::beneath(self.scope.root, text).map_err(|(reason, words)| self.deny(reason, words, text))?;
-        if self.covers(Cover::Hidden, &path, shape) { Err(self.deny(Reason::Hidden, "", text)) } else { Ok(path) }
+        self.require_clear(Cover::Hidden, &path, shape, text).map(|()| path)
     }
 
     fn changeable(&self, text: &str, shape: Shape) -> Result<PathBuf, Denial> {
@@ -145,7 +145,7 @@ impl Request<'_> {
             return Err(self.deny(Reason::ReadOnly, "", text));
         }
         let path = self.visible(text, shape)?;
-        if self.covers(Cover::Protected, &path, shape) { Err(self.deny(Reason::Protected, "", text)) } else { Ok(path) }
+        self.require_clear(Cover::Protected, &path, shape, text).map(|()| path)
     }
 
     /// A path that may come or go, which the root may not.
@@ -154,13 +154,17 @@ impl Request<'_> {
         if path.as_os_str().is_empty() { Err(self.deny(Reason::Protected, "the root: ", text)) } else { Ok(path) }
     }
 
-    fn covers(&self, cover: Cover, path: &std::path::Path, shape: Shape) -> bool {
-        let covers = |is_folder| self.scope.rules.covers(cover, path, is_folder);
-        match shape {
-            Shape::File => covers(false),
-            Shape::Folder => covers(true),
-            Shape::Either => covers(false) && covers(true),
-        }
+    /// Denies `path`, which was written as `text`, if `cover` applies to it.
+    fn require_clear(&self, cover: Cover, path: &Path, shape: Shape, text: &str) -> Result<(), Denial> {
+        let covering = |is_folder| self.scope.rules.covering(cover, path, is_folder);
+        let pattern = match shape {
+            Shape::File => covering(false),
+            Shape::Folder => covering(true),
+            Shape::Either => covering(false).filter(|_| covering(true).is_some()),
+        };
+        let Some(pattern) = pattern else { return Ok(()) };
+        let reason = if cover == Cover::Hidden { Reason::Hidden } else { Reason::Protected };
+        Err(Denial::new(reason, format!("{} {}, matched by {pattern:?}", self.op, excerpt(text))))
     }
 
     fn deny(&self, reason: Reason, words: &str, path: &str) -> Denial {

@@ -1,6 +1,7 @@
 //! Which paths are hidden, and which are protected.
 
 use super::{Anchor, Layer};
+use ignore::Match;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use std::borrow::Cow;
 use std::ffi::OsStr;
@@ -73,13 +74,18 @@ impl Rules {
 
     /// Whether `cover` applies to `path`, itself or by a folder above it.
     pub fn covers(&self, cover: Cover, path: &Path, is_folder: bool) -> bool {
+        self.covering(cover, path, is_folder).is_some()
+    }
+
+    /// A pattern by which it does, as that is written.
+    pub(super) fn covering(&self, cover: Cover, path: &Path, is_folder: bool) -> Option<&Path> {
         let path = fold_case(path);
-        path.ancestors().enumerate().any(|(height, path)| self.matches(cover, path, is_folder || height > 0))
+        path.ancestors().enumerate().find_map(|(height, path)| self.matching(cover, path, is_folder || height > 0))
     }
 
     /// [`Self::covers`] for a walk, which already knows that the folders above `path` are not covered.
     pub fn covers_entry(&self, cover: Cover, path: &Path, is_folder: bool) -> bool {
-        self.matches(cover, &fold_case(path), is_folder)
+        self.matching(cover, &fold_case(path), is_folder).is_some()
     }
 
     /// Whether a pattern passes through `path` on its way, as `deploy/keys` passes through `deploy`.
@@ -93,15 +99,18 @@ impl Rules {
         self.digest
     }
 
-    fn matches(&self, cover: Cover, folded: &Path, is_folder: bool) -> bool {
-        folded.file_name().is_some_and(|name| {
-            name.as_bytes().starts_with(SCRATCH_PREFIX.as_bytes())
-                || self.lists(cover, folded).any(|(list, path)| list.patterns.matched(&path, is_folder).is_ignore())
+    fn matching(&self, cover: Cover, folded: &Path, is_folder: bool) -> Option<&Path> {
+        if folded.file_name()?.as_bytes().starts_with(SCRATCH_PREFIX.as_bytes()) {
+            return Some(SCRATCH_PREFIX.as_ref());
+        }
+        self.lists(cover, folded).find_map(|(list, path)| match list.patterns.matched(&path, is_folder) {
+            Match::Ignore(pattern) => Some(pattern.from().unwrap_or(pattern.original().as_ref())),
+            Match::Whitelist(_) | Match::None => None,
         })
     }
 
     /// The lists that bear on `cover` and reach `folded`, each with the path as it sees it.
-    fn lists<'a>(&'a self, cover: Cover, folded: &'a Path) -> impl Iterator<Item = (&'a List, Cow<'a, Path>)> {
+    fn lists<'a>(&self, cover: Cover, folded: &'a Path) -> impl Iterator<Item = (&List, Cow<'a, Path>)> {
         let bearing = self.lists.iter().filter(move |(own, ..)| cover == Cover::Protected || *own == cover);
         bearing.filter_map(move |(_, anchor, list)| Some((list, anchor.rebase(folded)?)))
     }
@@ -117,10 +126,11 @@ struct List {
 impl List {
     fn new(lines: &[String]) -> Result<Self, String> {
         let (mut patterns, mut stems) = (builder(), builder());
-        for line in lines {
-            Rules::check_pattern(line)?;
-            let line = fold_text(line);
-            patterns.add_line(None, &line).map_err(|error| error.to_string())?;
+        for written in lines {
+            Rules::check_pattern(written)?;
+            let line = fold_text(written);
+            // Where the line is from is the line before folding, which a denial quotes.
+            patterns.add_line(Some(written.into()), &line).map_err(|error| error.to_string())?;
             for stem in stems_of(&line) {
                 // A slash inside braces or brackets gives half a pattern, which names no folder.
                 stems.add_line(None, &format!("/{stem}")).ok();

@@ -62,6 +62,17 @@ fn secrets_are_hidden_from_every_operation() {
 }
 
 #[test]
+fn a_denial_names_the_pattern_as_it_is_written() {
+    let rules = rules(&["Drafts/"], &[]);
+    for (path, pattern) in
+        [("tls/a.KEY", "*.key"), (".ssh/config", ".ssh"), ("a/HEAD", "HEAD"), ("drafts/a", "Drafts/")]
+    {
+        let denial = ask_under(&rules, true, "write", &json!({ "path": path, "content": "" }).to_string()).unwrap_err();
+        assert_eq!(denial.detail, format!("write {path}, matched by {pattern:?}"));
+    }
+}
+
+#[test]
 fn files_that_run_code_can_be_read_but_not_changed() {
     let git = [".git/hooks/pre-push", "vendor/x/.git/hooks/pre-push", ".git/config", "sub/.git", ".GIT/config"];
     let others = ["x.git/config", "bare/HEAD", ".mcp.json", ".claude/settings.json", ".vscode/tasks.json", ".envrc"];
