@@ -2,18 +2,23 @@
 
 mod words;
 
-use crate::client::{Access, Catalogue, Failure, Message};
-use anyhow::Result;
+use crate::client::{Access, Catalogue, Failure, Gate, Message, RESTART_WAIT};
+use crate::text::remark;
+use anyhow::{Context, Result};
 use pawl_audit::text::write_json_line;
 use pawl_stage::Home;
 use serde_json::Value;
 use std::io::{self, Write};
 use std::process::ExitCode;
+use std::time::Duration;
+use tokio::time::timeout;
 
 const IMPOSSIBLE: u8 = 1;
 const NOT_SENT: u8 = 2;
 const EFFECT_FAILED: u8 = 3;
 const SILENCE: u8 = 4;
+/// How long the gate may be silent before the user is told.
+const UNREMARKED_WAIT: Duration = Duration::from_secs(5);
 
 /// Send one request to the gate, as an agent would
 ///
@@ -70,8 +75,7 @@ pub fn run(arguments: Arguments, home: Result<Home>, json: bool) -> Result<ExitC
 async fn call(arguments: Arguments, home: Result<Home>, json: bool) -> Result<(u8, Vec<u8>), (u8, anyhow::Error)> {
     let not_sent = |error| (NOT_SENT, error);
     let gate = arguments.access.gate(&home).map_err(not_sent)?;
-    gate.reach().await.map_err(not_sent)?;
-    let mut reply = gate.send(&Message::tools()).await.map_err(|failure| not_sent(failure.into()))?;
+    let mut reply = tools(&gate, RESTART_WAIT).await.map_err(not_sent)?;
     let mut unreadable = NOT_SENT;
     if let Ok(catalogue) = serde_json::from_slice::<Catalogue>(&reply) {
         if !arguments.words.is_empty() {
@@ -98,6 +102,21 @@ async fn call(arguments: Arguments, home: Result<Home>, json: bool) -> Result<(u
     Ok((status, line))
 }
 
+/// An action may wait for a brake or an operator, so it has no deadline. The tools wait longest for a restart.
+async fn tools(gate: &Gate, patience: Duration) -> Result<Vec<u8>> {
+    gate.reach().await?;
+    let message = Message::tools();
+    let mut asked = std::pin::pin!(timeout(patience, gate.send(&message)));
+    let reply = match timeout(UNREMARKED_WAIT, &mut asked).await {
+        Ok(reply) => reply,
+        Err(_) => {
+            remark("waiting for the gate, which is busy or restarting");
+            asked.await
+        }
+    };
+    Ok(reply.ok().context("the gate does not answer, so nothing was sent; `pawl doctor` checks the deployment")??)
+}
+
 fn action(arguments: &Arguments, catalogue: &Catalogue) -> Result<Message> {
     let action = Message::action(catalogue.request(&arguments.words)?);
     action.keyed(arguments.key.as_deref())?.in_turn(arguments.turn.as_deref())
@@ -121,5 +140,15 @@ mod tests {
     fn a_command_that_fails_or_is_killed_gives_status_3() {
         let status = |code: Value| exit_status(&json!({ "status": "AUTHORIZED", "result": { "exit_code": code } }));
         assert_eq!([json!(0), json!(101), json!(null)].map(status), [0, EFFECT_FAILED, EFFECT_FAILED]);
+    }
+
+    #[tokio::test]
+    async fn a_gate_that_never_lists_its_tools_is_given_up() {
+        let folder = tempfile::tempdir().unwrap();
+        let socket = folder.path().join("gate.sock");
+        let _silent = pawl_stage::socket::listen(&socket, 0o600).unwrap();
+        let gate = Gate::new(crate::client::Endpoint::Unix(socket), None).unwrap();
+        let error = tools(&gate, Duration::from_millis(50)).await.unwrap_err();
+        assert!(error.to_string().contains("nothing was sent"), "{error}");
     }
 }

@@ -14,6 +14,8 @@ use tokio::net::{TcpStream, ToSocketAddrs};
 
 /// To connect and shake hands. A restarting gate keeps a connection waiting, and a lost host never answers.
 const CONNECT_WAIT: Duration = Duration::from_secs(15);
+/// For the first answer on a connection, which queues during a restart. That may have to wait for effects to end.
+pub const RESTART_WAIT: Duration = Duration::from_secs(240);
 /// A quiet connection is probed this often, so that a gate whose host has vanished is silence and not a hang.
 const PROBE_PAUSE: Duration = Duration::from_secs(10);
 

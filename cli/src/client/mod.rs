@@ -8,5 +8,5 @@ mod tls;
 
 pub use access::{Access, GateSocket};
 pub use catalogue::{Catalogue, Object, Tool};
-pub use endpoint::Endpoint;
+pub use endpoint::{Endpoint, RESTART_WAIT};
 pub use gate::{Failure, Gate, Message};

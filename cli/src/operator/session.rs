@@ -1,6 +1,7 @@
 //! A connection to the operators' socket. The gate is not trusted: a lie of its own can only spoil a signature.
 
 use super::key::Signer;
+use crate::client::RESTART_WAIT;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use ed25519_dalek::Signer as _;
 use pawl_abi::bounds::RULING_TIME_MAX;
@@ -12,10 +13,7 @@ use pawl_law::{Action, Law};
 use pawl_stage::{Home, Inbox, Socket, now_us, socket, system};
 use std::io::{ErrorKind, Read, Write};
 use std::os::unix::net::UnixStream;
-use std::time::Duration;
 
-/// For the gate to answer. A restart may first have to wait for effects to end.
-const PATIENCE: Duration = Duration::from_secs(240);
 const RULING_TIME_US: u64 = RULING_TIME_MAX.as_micros() as u64 / 2;
 
 struct Line {
@@ -73,7 +71,7 @@ impl Session {
             }
             _ => anyhow!("cannot connect to {path:?}: {error}"),
         })?;
-        socket.set_read_timeout(Some(PATIENCE))?;
+        socket.set_read_timeout(Some(RESTART_WAIT))?;
         let mut line = Line { socket, inbox: Inbox::new(GATE_TO_OPERATOR) };
         let (law, start) = line.receive(|item| {
             let (oversight::Session { version, start }, law) = item.with_tail().context("the gate sent no law")?;
