@@ -16,7 +16,7 @@ use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use pawl_actuator::Performed;
-use pawl_law::kinds::https::{Call, Route};
+use pawl_law::kinds::https::{Call, NOT_SENT, Route};
 use pawl_law::template::fill_secrets;
 use pawl_law::{Domain, Law};
 use pawl_stage::{Fault, OrFault};
@@ -209,7 +209,7 @@ impl Service {
         tracing::warn!("the domain {} failed: {:?}", self.domain.name, self.cause(failure));
         match failure.extent {
             Extent::NotPublic => Performed::withheld(),
-            Extent::Unsent => Performed::failed("not sent: the service cannot be reached"),
+            Extent::Unsent => Performed::failed(&format!("{NOT_SENT}: the service cannot be reached")),
             Extent::Unknown => Performed::failed("the connection broke; the request may or may not have arrived"),
         }
     }

@@ -26,6 +26,9 @@ pub const VIA: &str = "via";
 /// A connection. Only the gate asks for it, at `CONNECT`.
 pub const TUNNEL: &str = "tunnel";
 
+/// How the `error` of a request that never left starts. The gate lets a client of `/via` retry only such a one.
+pub const NOT_SENT: &str = "not sent";
+
 /// Whether `result` says that the service is down or overloaded. A result starts with its `status`, or else its `error`.
 pub fn is_outage(result: &[u8]) -> bool {
     [&br#"{"error""#[..], br#"{"status":5"#, br#"{"status":429"#].iter().any(|start| result.starts_with(start))
