@@ -1,15 +1,14 @@
 //! From a request's `op` and `args` to an operation, or a denial.
 
-use super::op::printable;
 use super::{Cover, Cursor, FileGlob, MATCHES_DEFAULT, MATCHES_MAX, Op, Query, Rules, Span, args, path, pattern};
+use crate::kinds::text::excerpt;
 use crate::{Denial, Root};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use pawl_abi::Reason;
-use pawl_abi::bounds::LABEL_BYTES;
 use serde::de::DeserializeOwned;
 use std::num::{NonZeroU64, NonZeroUsize};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// What one agent may reach through one `files` domain.
 #[derive(Clone, Copy, Debug)]
@@ -35,7 +34,7 @@ pub fn interpret(op: &str, args: &str, scope: &Scope<'_>) -> Result<Op, Denial> 
         "mkdir" => request.mkdir(),
         "move" => request.rename(),
         "delete" => request.delete(),
-        _ => Err(Denial::new(Reason::Malformed, format!("unknown op {}", excerpt(op)))),
+        _ => Err(Denial::malformed(format!("unknown op {}", excerpt(op)))),
     }
 }
 
@@ -138,7 +137,7 @@ impl Request<'_> {
 
     fn visible(&self, text: &str, shape: Shape) -> Result<PathBuf, Denial> {
         let path = path::beneath(self.scope.root, text).map_err(|(reason, words)| self.deny(reason, words, text))?;
-        if self.covers(Cover::Hidden, &path, shape) { Err(self.deny(Reason::Hidden, "", text)) } else { Ok(path) }
+        self.require_clear(Cover::Hidden, &path, shape, text).map(|()| path)
     }
 
     fn changeable(&self, text: &str, shape: Shape) -> Result<PathBuf, Denial> {
@@ -146,7 +145,7 @@ impl Request<'_> {
             return Err(self.deny(Reason::ReadOnly, "", text));
         }
         let path = self.visible(text, shape)?;
-        if self.covers(Cover::Protected, &path, shape) { Err(self.deny(Reason::Protected, "", text)) } else { Ok(path) }
+        self.require_clear(Cover::Protected, &path, shape, text).map(|()| path)
     }
 
     /// A path that may come or go, which the root may not.
@@ -155,13 +154,17 @@ impl Request<'_> {
         if path.as_os_str().is_empty() { Err(self.deny(Reason::Protected, "the root: ", text)) } else { Ok(path) }
     }
 
-    fn covers(&self, cover: Cover, path: &std::path::Path, shape: Shape) -> bool {
-        let covers = |is_folder| self.scope.rules.covers(cover, path, is_folder);
-        match shape {
-            Shape::File => covers(false),
-            Shape::Folder => covers(true),
-            Shape::Either => covers(false) && covers(true),
-        }
+    /// Denies `path`, which was written as `text`, if `cover` applies to it.
+    fn require_clear(&self, cover: Cover, path: &Path, shape: Shape, text: &str) -> Result<(), Denial> {
+        let covering = |is_folder| self.scope.rules.covering(cover, path, is_folder);
+        let pattern = match shape {
+            Shape::File => covering(false),
+            Shape::Folder => covering(true),
+            Shape::Either => covering(false).filter(|_| covering(true).is_some()),
+        };
+        let Some(pattern) = pattern else { return Ok(()) };
+        let reason = if cover == Cover::Hidden { Reason::Hidden } else { Reason::Protected };
+        Err(Denial::new(reason, format!("{} {}, matched by {pattern:?}", self.op, excerpt(text))))
     }
 
     fn deny(&self, reason: Reason, words: &str, path: &str) -> Denial {
@@ -169,11 +172,6 @@ impl Request<'_> {
     }
 
     fn malformed(&self, fault: &str) -> Denial {
-        Denial::new(Reason::Malformed, format!("{}: {fault}", self.op))
+        Denial::malformed(format!("{}: {fault}", self.op))
     }
-}
-
-/// As much of `text` as the refusal log could keep.
-pub(crate) fn excerpt(text: &str) -> String {
-    printable(text.get(..text.floor_char_boundary(LABEL_BYTES)).unwrap_or_default())
 }

@@ -15,6 +15,7 @@ pub use domain::HttpsDomain;
 pub(crate) use domain::{headers, require_no_credential, require_secrets, timeout_seconds};
 pub use interpret::Call;
 pub use origin::Origin;
+pub(crate) use origin::is_dns_name;
 pub(crate) use path::is_escaped;
 pub use route::Route;
 
@@ -24,6 +25,9 @@ pub const REQUEST: &str = "request";
 pub const VIA: &str = "via";
 /// A connection. Only the gate asks for it, at `CONNECT`.
 pub const TUNNEL: &str = "tunnel";
+
+/// How the `error` of a request that never left starts. The gate lets a client of `/via` retry only such a one.
+pub const NOT_SENT: &str = "not sent";
 
 /// Whether `result` says that the service is down or overloaded. A result starts with its `status`, or else its `error`.
 pub fn is_outage(result: &[u8]) -> bool {
