@@ -4,15 +4,15 @@ use pawl_stage::Stage;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-fn repository() -> &'static Path {
+pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
-fn read(path: impl AsRef<Path>) -> String {
+pub fn read(path: impl AsRef<Path>) -> String {
     fs::read_to_string(repository().join(path)).unwrap()
 }
 
-fn files_in(folder: &Path, extension: &str) -> Vec<PathBuf> {
+pub fn files_in(folder: &Path, extension: &str) -> Vec<PathBuf> {
     let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let paths =
         paths.filter(|path| !path.ends_with("target") && !path.file_name().unwrap().to_string_lossy().starts_with('.'));
@@ -57,31 +57,6 @@ fn the_api_surface_audits_list_every_public_item() {
                     assert!(listed.contains(&item), "{name}/API_SURFACE_AUDIT.md lacks `{item}`, of {file:?}");
                 }
             }
-        }
-    }
-}
-
-#[test]
-fn every_test_that_the_docs_name_exists() {
-    let code: String = files_in(repository(), "rs").iter().map(read).collect();
-    let page = read("specs/conformance.md") + &read("docs/promises.md");
-    let cells = page.split("\n\n").filter(|table| table.contains("| Tests |")).flat_map(str::lines);
-    let cells = cells.filter_map(|row| row.strip_suffix(" |")?.rsplit('|').next());
-    let names: Vec<_> = cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect();
-    assert!(names.len() > 50);
-    for name in names {
-        assert!(code.contains(&format!("fn {name}(")) || repository().join(name).exists(), "there is no test {name}");
-    }
-}
-
-#[test]
-fn links_between_pages_lead_somewhere() {
-    for page in files_in(repository(), "md") {
-        for target in read(&page).split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next()) {
-            assert!(
-                target.contains("://") || page.parent().unwrap().join(target).exists(),
-                "{page:?} links to {target}"
-            );
         }
     }
 }

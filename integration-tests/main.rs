@@ -20,6 +20,7 @@ mod init;
 mod law;
 mod layout;
 mod lifecycle;
+mod manual;
 mod mcp;
 mod outward;
 mod oversight;
