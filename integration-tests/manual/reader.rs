@@ -46,7 +46,8 @@ fn words(command: &str) -> Vec<String> {
 /// Runs `pawl` where it has no deployment to act on, and gives what its parser objects to.
 fn complaint(arguments: &[String]) -> Option<String> {
     assert!(!arguments.iter().any(|word| word.starts_with("--url")), "{arguments:?} could reach a host");
-    let said = text(&Deployment::empty("home").command(&[]).args(arguments).output().unwrap());
+    let nowhere = Deployment::empty("home");
+    let said = text(&nowhere.command(&[]).env("HOME", nowhere.path("")).args(arguments).output().unwrap());
     said.starts_with("error:").then(|| format!("pawl {arguments:?}: {said}"))
 }
 
@@ -255,13 +256,13 @@ fn every_example_works_or_is_excused() {
     }
 }
 
-/// `--help` ends the parsing, so a sentence may leave out what a command requires.
+/// `--help` keeps it from acting. A sentence may leave out what a command requires, or have a placeholder for it.
 #[test]
 fn every_command_and_option_in_a_sentence_exists() {
     let spans: BTreeSet<_> = Page::of_the_manual().into_iter().flat_map(|page| page.spans).collect();
     let commands = Vec::from_iter(spans.iter().filter_map(|span| span.strip_prefix("pawl ")));
     assert!(commands.len() > 40);
-    let lacks_a_value = pattern("error: (a value is required|invalid value '[A-Z]+')");
+    let lacks_a_value = pattern("error: (a value is required|the following required|invalid value '[A-Z]+')");
     for complaint in commands.iter().filter_map(|command| complaint(&words(&format!("{command} --help")))) {
         assert!(lacks_a_value.is_match(&complaint), "{complaint}");
     }
