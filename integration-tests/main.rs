@@ -17,6 +17,7 @@ mod harness;
 mod http;
 mod index;
 mod init;
+mod large;
 mod law;
 mod layout;
 mod lifecycle;

@@ -17,6 +17,12 @@ pub struct Signal {
     pub r_local: f64,
 }
 
+impl Default for Signal {
+    fn default() -> Self {
+        Self::ABSENT
+    }
+}
+
 impl Signal {
     /// What stands for a signal that has not arrived. It is invalid.
     pub const ABSENT: Self = Self { observed_cadence: 0, quantified_flow: 0, quantified_entropy: 0, r_local: f64::NAN };

@@ -5,7 +5,7 @@ use pawl_abi::bounds::MAGNITUDE_MAX;
 use pawl_abi::{Act, Signal};
 use pawl_law::Brakes;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Gauge {
     pub brakes: Brakes,
     pub is_paused: bool,
@@ -19,26 +19,6 @@ pub(crate) struct Gauge {
     checked_in_us: u64,
     frames: u64,
     last_frame_us: u64,
-}
-
-impl Default for Gauge {
-    fn default() -> Self {
-        let (brakes, is_paused, is_revoked, actions_in_flight, units_in_flight) = Default::default();
-        let (reported_us, attended_flow, checked_in_us, frames, last_frame_us) = Default::default();
-        Self {
-            brakes,
-            is_paused,
-            is_revoked,
-            actions_in_flight,
-            units_in_flight,
-            reported: Signal::ABSENT,
-            reported_us,
-            attended_flow,
-            checked_in_us,
-            frames,
-            last_frame_us,
-        }
-    }
 }
 
 impl Gauge {

@@ -8,7 +8,6 @@ use crate::routes;
 use crate::shell::{Gate, PAUSE};
 use crate::tls::Handshakes;
 use foldhash::HashSet;
-use pawl_abi::Reason;
 use pawl_law::{Agent, Denial};
 use std::cell::RefCell;
 use std::io::ErrorKind;
@@ -87,7 +86,7 @@ async fn serve_tls(gate: &'static Gate, entry: Rc<Entry>, stream: TcpStream, fro
             }
         }
         Err(error) if error.kind() == ErrorKind::InvalidData => {
-            let denial = Denial::new(Reason::Malformed, format_args!("no TLS 1.3 handshake, from {from}: {error}"));
+            let denial = Denial::malformed(format_args!("no TLS 1.3 handshake, from {from}: {error}"));
             routes::record_refusal(&connection(Err(denial.clone())), denial).await;
         }
         // It hung up, as a probe of the port does, and has asked for nothing.

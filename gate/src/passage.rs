@@ -15,7 +15,7 @@ use hyper::http::request::Parts;
 use hyper::{Method, Response, StatusCode};
 use pawl_abi::Reason;
 use pawl_abi::bounds::REQUEST_BYTES_MAX;
-use pawl_law::kinds::https::{TUNNEL, VIA};
+use pawl_law::kinds::https::{NOT_SENT, TUNNEL, VIA};
 use pawl_law::{Agent, Denial, Domain};
 use serde::Deserialize;
 use serde_json::{Map, json};
@@ -142,7 +142,7 @@ pub(crate) async fn pass(
             let mut failure =
                 routes::json(StatusCode::BAD_GATEWAY, json!({ "error": result.error }).to_string().into());
             // The model APIs' clients would otherwise send again what may have arrived.
-            if !result.error.is_some_and(|error| error.starts_with("not sent")) {
+            if !result.error.is_some_and(|error| error.starts_with(NOT_SENT)) {
                 failure.headers_mut().insert("x-should-retry", HeaderValue::from_static("false"));
             }
             failure

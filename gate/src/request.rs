@@ -59,7 +59,7 @@ impl Request {
         let digest = digest(&bytes);
         match caller.clone().map_err(Denied::from).and_then(|agent| law.interpret(agent, &bytes)) {
             Ok(action) if action.effect.is_stream() != is_stream => {
-                let denial = Denial::new(Reason::Malformed, "only /via and CONNECT open a stream");
+                let denial = Denial::malformed("only /via and CONNECT open a stream");
                 Self::denied(Denied { domain_id: action.domain_id, ..denial.into() }, digest)
             }
             Ok(action) => Self {

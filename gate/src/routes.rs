@@ -56,7 +56,7 @@ pub(crate) async fn answer(connection: &Connection, request: Request<Incoming>) 
     }
     let reply = match (&head.method, head.uri.path(), &caller) {
         (method, path, _) if connection.server.get().is_some() && path != "/pin" => {
-            refuse(connection, &caller, Denial::new(Reason::Malformed, format!("a server's {method} {path}"))).await?
+            refuse(connection, &caller, Denial::malformed(format!("a server's {method} {path}"))).await?
         }
         (&Method::POST, "/action", _) => act(connection, &caller, &head.headers, &mut body, false).await?,
         (&Method::POST, "/actions", _) => act(connection, &caller, &head.headers, &mut body, true).await?,
@@ -66,7 +66,7 @@ pub(crate) async fn answer(connection: &Connection, request: Request<Incoming>) 
         }
         (&Method::GET, "/health", _) if is_local || caller.is_ok() => br#"{"status":"ok"}"#.to_vec(),
         (method, path, _) => {
-            refuse(connection, &caller, Denial::new(Reason::Malformed, format!("no route {method} {path}"))).await?
+            refuse(connection, &caller, Denial::malformed(format!("no route {method} {path}"))).await?
         }
     };
     discard(connection, body);
@@ -88,7 +88,7 @@ pub(crate) async fn record_refusal(connection: &Connection, denial: Denial) {
 
 /// Records the refusal of something that is not HTTP.
 pub(crate) async fn refuse_garbled(connection: &Connection, why: &str) -> Result<(), Unanswered> {
-    let denial = Denial::new(Reason::Malformed, format!("not HTTP/1.1, from {}: {why}", connection.peer));
+    let denial = Denial::malformed(format!("not HTTP/1.1, from {}: {why}", connection.peer));
     refuse(connection, &Err(denial.clone()), denial).await?;
     connection.enter(Step::Writing);
     Ok(())
@@ -162,10 +162,11 @@ fn header(headers: &HeaderMap, name: &str, bytes: RangeInclusive<usize>) -> Resu
         (Some(value), None) if bytes.contains(&value.len()) && str::from_utf8(value).is_ok() => {
             Ok(Some(Bytes::copy_from_slice(value)))
         }
-        _ => Err(Denial::new(
-            Reason::Malformed,
-            format!("{name} is one header of {} to {} bytes of UTF-8", bytes.start(), bytes.end()),
-        )),
+        _ => Err(Denial::malformed(format!(
+            "{name} is one header of {} to {} bytes of UTF-8",
+            bytes.start(),
+            bytes.end()
+        ))),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::wire::Wire;
 use super::*;
-use pawl_abi::item::encode;
+use pawl_abi::item::{encode, head};
 use pawl_abi::oversight::{NO_QUESTION, Nonce};
 use pawl_abi::stamp::BLANK;
 use pawl_abi::wire::*;
@@ -13,6 +13,7 @@ pub struct Gate {
     pub start: [u8; 32],
     /// What its parcels name.
     pub question: Nonce,
+    ahead: u64,
     stamper: Stamper,
     shield: Wire,
     membrane: Wire,
@@ -31,7 +32,8 @@ impl Gate {
         shield.send(&stamper.hello(hello));
         actuator.send(&membrane.hello(|_first_signal| ()));
         shield.send(&actuator.receive::<Begin>());
-        (stages, Self { start: hello.nonce, question: NO_QUESTION, stamper, shield, membrane, actuator, tickets: 0 })
+        let (start, question, ahead) = (hello.nonce, NO_QUESTION, NOT_AHEAD);
+        (stages, Self { start, question, ahead, stamper, shield, membrane, actuator, tickets: 0 })
     }
 
     /// Shows the shield one claim with the stamp of another, and gives the verdict's engagement number.
@@ -50,8 +52,18 @@ impl Gate {
     fn deliver(&mut self, engagement: u64, claim: Claim, request: &Value) -> bool {
         let (ticket, series, question) = (self.tickets, self.tickets, self.question);
         let parcel = Parcel { ticket, engagement, claim, series, series_requests: 1, question, ..Parcel::new_zeroed() };
-        self.actuator.send_with_tail(&parcel, request.to_string().as_bytes());
+        self.actuator.send_with_tail(&Parcel { ahead: self.ahead, ..parcel }, request.to_string().as_bytes());
         self.actuator.receive_with(|item| item.get::<Outcome>().unwrap()).is_some()
+    }
+
+    /// Sends `request` ahead as `agent`'s. Later parcels name it.
+    fn send_ahead(&mut self, agent: u64, request: &Value) {
+        self.ahead += 1;
+        let record =
+            [head(&Ahead { number: self.ahead, agent }, request.to_string().len()), request.to_string().into()];
+        let record = record.concat();
+        self.actuator.send_with_tail(&Piece { record_bytes: record.len() as u64 }, &record);
+        assert_eq!(self.actuator.receive::<WasRead>().number, self.ahead);
     }
 
     /// An honest gate's whole part in an action. Says whether it was performed.
@@ -137,6 +149,34 @@ fn cannot_swap_a_requests_bytes_after_its_verdict() {
     assert_mismatch(&deployment, stages, "not the one that was stamped");
     assert_world(&deployment, 0, 0);
     assert_spent(&deployment, FILE_COST);
+}
+
+#[test]
+fn cannot_swap_a_request_or_leave_a_scope_by_sending_it_ahead() {
+    let (read, outside) = (files("read", json!({ "path": "marks" })), mark_in("files", "../outside"));
+    for (agent, ahead, stamped, words) in [
+        (0, mark(), read, "not the one that was stamped"),
+        (1, mark(), mark(), "not the one that was stamped"),
+        (0, outside.clone(), outside, "does not allow"),
+    ] {
+        let deployment = deployment();
+        let (stages, mut gate) = Gate::start(&deployment);
+        gate.send_ahead(agent, &ahead);
+        assert!(!gate.act(claim(&deployment, &stamped), &stamped));
+        assert_mismatch(&deployment, stages, words);
+        assert_world(&deployment, 0, 0);
+    }
+}
+
+#[test]
+fn a_request_that_came_ahead_is_performed_only_for_a_frame_and_only_once() {
+    let deployment = deployment();
+    let (stages, mut gate) = Gate::start(&deployment);
+    gate.send_ahead(0, &mark());
+    assert_world(&deployment, 0, 0);
+    assert_eq!([(); 2].map(|()| gate.act(claim(&deployment, &mark()), &mark())), [true, false]);
+    assert_mismatch(&deployment, stages, "did not come ahead");
+    assert_world(&deployment, 1, 1);
 }
 
 #[test]

@@ -17,7 +17,8 @@ impl Denial {
         Self { reason, detail: detail.to_string() }
     }
 
-    pub(crate) fn malformed(why: impl ToString) -> Self {
+    /// The denial of what cannot be read as a request.
+    pub fn malformed(why: impl ToString) -> Self {
         Self::new(Reason::Malformed, why)
     }
 }

@@ -67,22 +67,18 @@ impl Law {
     }
 }
 
-fn malformed(why: impl ToString) -> Denial {
-    Denial::new(Reason::Malformed, why)
-}
-
 /// The text of a body, less the byte order mark that some editors save.
 fn text(body: &[u8]) -> Result<&str, Denial> {
-    Ok(str::from_utf8(body).map_err(malformed)?.trim_start_matches('\u{feff}'))
+    Ok(str::from_utf8(body).map_err(Denial::malformed)?.trim_start_matches('\u{feff}'))
 }
 
 fn fields(request: &[u8]) -> Result<Fields<'_>, Denial> {
     let text = text(request)?;
     // serde would also read a struct from an array.
     if !text.trim_ascii_start().starts_with('{') {
-        return Err(malformed("a request is a JSON object"));
+        return Err(Denial::malformed("a request is a JSON object"));
     }
-    let fields: Fields<'_> = serde_json::from_str(text).map_err(malformed)?;
+    let fields: Fields<'_> = serde_json::from_str(text).map_err(Denial::malformed)?;
     match fields.args {
         Some(args) if nests_deeper_than(args.get(), JSON_DEPTH_MAX - 1) => {
             Err(Denial::new(Reason::Oversized, format!("JSON nested deeper than {JSON_DEPTH_MAX}")))

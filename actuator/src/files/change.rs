@@ -21,7 +21,8 @@ pub(super) fn write(guard: &Guard<'_>, path: &Path, bytes: &[u8]) -> Result<Perf
     };
     let (parent, name) = workspace::split(&place.path)?;
     parents::in_folder(guard.workspace, parent, |folder| replace::put(guard, folder, name, bytes, original.as_ref()))?;
-    Ok(Performed::done(&json!({ "created": original.is_none(), "size": bytes.len() })))
+    let created = original.map(replace::let_go).is_none();
+    Ok(Performed::done(&json!({ "created": created, "size": bytes.len() })))
 }
 
 pub(super) fn edit(guard: &Guard<'_>, path: &Path, old: &str, new: &str, all: bool) -> Result<Performed> {
@@ -37,6 +38,7 @@ pub(super) fn edit(guard: &Guard<'_>, path: &Path, old: &str, new: &str, all: bo
     if after != before {
         let (parent, name) = workspace::split(&place.path)?;
         replace::put(guard, &workspace::open(guard.workspace, parent, FOLDER)?, name, &after, Some(&original))?;
+        replace::let_go(original);
     }
     Ok(Performed::done(&json!({ "replacements": replacements, "size": after.len() })))
 }

@@ -17,6 +17,9 @@ use std::fs::{File, Metadata, Permissions};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+use std::sync::LazyLock;
+use std::sync::mpsc::{SyncSender, sync_channel};
+use std::thread;
 use xattr::FileExt;
 
 /// The mode of a new file, before the umask.
@@ -66,6 +69,17 @@ pub(super) fn put(guard: &Guard<'_>, folder: &File, name: &OsStr, bytes: &[u8], 
     fill_and_rename().inspect_err(|_| {
         unlinkat(folder, scratch_name.as_os_str(), UnlinkatFlags::NoRemoveDir).ok();
     })
+}
+
+/// Closes a replaced file on another thread, since freeing its blocks takes a third as long as the whole write.
+pub(super) fn let_go((file, _): Original) {
+    static CLOSER: LazyLock<SyncSender<File>> = LazyLock::new(|| {
+        let (closer, files) = sync_channel(1);
+        thread::Builder::new().spawn(|| files.into_iter().for_each(drop)).ok();
+        closer
+    });
+    // If that thread is busy or missing, the file comes back and is closed here.
+    CLOSER.try_send(file).ok();
 }
 
 /// Renames, unless something has the new name.

@@ -40,10 +40,10 @@ impl FrameDomain {
 
     pub(super) fn interpret(&self, fields: &Fields<'_>) -> Result<(u64, Effect), Denial> {
         let (Some(magnitude), None, None) = (fields.magnitude, &fields.op, fields.args) else {
-            return Err(Denial::new(Reason::Malformed, "a frame domain takes `magnitude` and an optional `payload`"));
+            return Err(Denial::malformed("a frame domain takes `magnitude` and an optional `payload`"));
         };
         let payload = fields.payload.as_ref().map_or(Ok(Vec::new()), |payload| BASE64_STANDARD.decode(payload));
-        let payload = payload.map_err(|_| Denial::new(Reason::Malformed, "`payload` is not base64"))?;
+        let payload = payload.map_err(|_| Denial::malformed("`payload` is not base64"))?;
         if payload.len() > PAYLOAD_BYTES_MAX {
             return Err(Denial::new(Reason::Oversized, format!("a payload of more than {PAYLOAD_BYTES_MAX} bytes")));
         }

@@ -8,10 +8,7 @@ use std::io;
 use zerocopy::IntoBytes;
 
 /// Zeros written ahead of the last batch. A sync inside them changes no metadata, which halves its cost.
-const ZEROS_AHEAD_BYTES_MIN: u64 = 256 << 10;
-const ZEROS_AHEAD_BYTES_MAX: u64 = 1 << 20;
-/// Between the two, there is room for this many batches like the last.
-const BATCHES_AHEAD: u64 = 32;
+const ZEROS_AHEAD_BYTES: u64 = 256 << 10;
 
 pub(super) struct Position {
     pub offset: u64,
@@ -87,8 +84,7 @@ impl Journal {
             batch::encode(&mut self.buffer, &self.store.deployment, head, self.durable, time_us, records);
         self.position.offset += self.buffer.len() as u64;
         if self.position.offset > self.file_bytes {
-            let zeros = (BATCHES_AHEAD * records.len() as u64).clamp(ZEROS_AHEAD_BYTES_MIN, ZEROS_AHEAD_BYTES_MAX);
-            self.buffer.resize(self.buffer.len() + self.store.disk.scaled(zeros) as usize, 0);
+            self.buffer.resize(self.buffer.len() + self.store.disk.scaled(ZEROS_AHEAD_BYTES) as usize, 0);
             self.file_bytes = offset + self.buffer.len() as u64;
         }
         self.checked(self.file.write_all_at(&self.buffer, offset))
