@@ -1,27 +1,18 @@
 //! How long each view of `pawl dashboard` takes to answer, beside the index that `index.rs` has built.
 
+use crate::answers::Answers;
 use crate::interrupt;
-use crate::load::percentile;
 use crate::pawl::Pawl;
+use crate::server::Piped;
+use crate::timing::{Rounds, timed};
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{Read, Write};
 use std::net::TcpStream;
-use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
 
-const VIEW_MILLIS_MAX: f64 = 200.0;
-const REQUESTS_PER_ROUND: u32 = 5;
 const SETTLING_MAX: Duration = Duration::from_secs(120);
-
-struct Process(Child);
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        let _ = self.0.kill().and_then(|()| self.0.wait());
-    }
-}
 
 #[derive(Deserialize)]
 struct Dashboard {
@@ -54,54 +45,42 @@ impl Dashboard {
         Ok(())
     }
 
-    /// Prints how long `path` takes, whose answer must hold `expected` each time.
-    fn time(&self, what: &str, path: &str, expected: &str, rounds: u32) -> Result<()> {
-        let mut millis = Vec::new();
-        for _ in 0..rounds * REQUESTS_PER_ROUND {
-            let start = Instant::now();
-            let body = self.body(path)?;
-            millis.push(start.elapsed().as_secs_f64() * 1e3);
-            ensure!(body.contains(expected), "{what}: the answer lacks {expected}: {body:.2000}");
-        }
-        let (median, worst) =
-            percentile(&mut millis, 50).zip(percentile(&mut millis, 100)).context("nothing was measured")?;
-        let verdict = if worst <= VIEW_MILLIS_MAX { "met" } else { "MISSED" };
-        println!("{what:<38} {median:>7.1} ms {worst:>7.1} ms   <= {VIEW_MILLIS_MAX} ms {verdict}");
-        Ok(())
+    /// The microseconds of `path`, whose answer must hold `expected`.
+    fn time(&self, path: &str, expected: &str) -> Result<f64> {
+        let (body, micros) = timed(|| self.body(path))?;
+        ensure!(body.contains(expected), "the answer lacks {expected}: {body:.2000}");
+        Ok(micros)
     }
 }
 
 /// `effect` is the one frame of the turn `short`, which has a refusal too and lies in the middle of the log.
-pub fn measure_and_print(pawl: &Pawl, effect: &str, rounds: u32) -> Result<()> {
-    let arguments = ["dashboard", "--json", "--listen", "127.0.0.1:0"];
-    let (mut process, mut line) =
-        (Process(pawl.command().args(arguments).stdout(Stdio::piped()).spawn()?), String::new());
-    BufReader::new(process.0.stdout.take().context("the dashboard has no output")?).read_line(&mut line)?;
-    let dashboard: Dashboard = serde_json::from_str(&line).context("the dashboard did not start")?;
+pub fn measure(pawl: &Pawl, effect: &str, rounds: Rounds) -> Result<Answers> {
+    let mut process = Piped::start(pawl.command().args(["dashboard", "--json", "--listen", "127.0.0.1:0"]))?;
+    let dashboard: Dashboard = serde_json::from_str(process.ask("")?.0).context("the dashboard did not start")?;
     dashboard.wait_until_verified_and_indexed()?;
 
     let (frames, none) = (pawl.authorized, r#""rows":[]"#);
-    println!("\n{:<38} {:>10} {:>10}   Target", "`pawl dashboard`, one request", "Median", "Worst");
+    let mut views = Answers::new("Dashboard", rounds);
     for (what, path, expected) in [
-        ("Summary, with the Log view", "/api/summary", format!(r#""frames":{frames}"#).as_str()),
-        ("Budgets, with burn-downs", "/api/agents", r#""burn_down":[{"#),
-        ("One account", "/api/agent?name=bench", r#""burn_down":[{"#),
-        ("The newest frames", "/api/frames", "action_id"),
-        ("Frames of an agent and a domain", "/api/frames?agent=bench&domain=pay", "action_id"),
-        ("Frames of an agent that has none", "/api/frames?agent=rival", none),
-        ("A search for a word in every frame", "/api/frames?q=turn", "action_id"),
-        ("A search for a word in one frame", "/api/frames?q=short", effect),
-        ("A search for an effect id", &format!("/api/frames?q={effect}"), effect),
-        ("A search for a word in none", "/api/frames?q=nothing", none),
-        ("A step of a search with no index", "/api/frames?q=zz", none),
-        ("A frame, with its turn", &format!("/api/frame?id={effect}"), r#""kind":"refusal""#),
-        ("A long turn", "/api/turn?id=turn-0&agent=bench", r#""is_whole":false"#),
-        ("Refusals", "/api/refusals", r#""reason":"magnitude""#),
-        ("Closings", "/api/closings", none),
-        ("Approvals", "/api/approvals", none),
-        ("Metrics", "/metrics", &format!("pawl_actions_total {frames}\n")),
+        ("summary, with the Log view", "/api/summary", format!(r#""frames":{frames}"#).as_str()),
+        ("budgets, with burn-downs", "/api/agents", r#""burn_down":[{"#),
+        ("one account", "/api/agent?name=bench", r#""burn_down":[{"#),
+        ("the newest frames", "/api/frames", "action_id"),
+        ("frames of an agent and a domain", "/api/frames?agent=bench&domain=pay", "action_id"),
+        ("frames of an agent that has none", "/api/frames?agent=rival", none),
+        ("a search for a word in every frame", "/api/frames?q=turn", "action_id"),
+        ("a search for a word in one frame", "/api/frames?q=short", effect),
+        ("a search for an effect id", &format!("/api/frames?q={effect}"), effect),
+        ("a search for a word in none", "/api/frames?q=nothing", none),
+        ("a step of a search with no index", "/api/frames?q=zz", none),
+        ("a frame, with its turn", &format!("/api/frame?id={effect}"), r#""kind":"refusal""#),
+        ("a long turn", "/api/turn?id=turn-0&agent=bench", r#""is_whole":false"#),
+        ("refusals", "/api/refusals", r#""reason":"magnitude""#),
+        ("closings", "/api/closings", none),
+        ("approvals", "/api/approvals", none),
+        ("metrics", "/metrics", &format!("pawl_actions_total {frames}\n")),
     ] {
-        dashboard.time(what, path, expected, rounds)?;
+        views.time(what, || dashboard.time(path, expected))?;
     }
-    Ok(())
+    Ok(views)
 }

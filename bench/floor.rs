@@ -1,8 +1,7 @@
 //! What one action must cost on this machine: a message through five processes and back, and two durable writes.
 
-use crate::interrupt;
-use crate::load::percentile;
-use anyhow::{Context, Result};
+use crate::timing::{median, timed};
+use anyhow::Result;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use std::fs::File;
 use std::io::{Read, Write};
@@ -11,7 +10,7 @@ use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::{Child, Command};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 const RELAYS: u32 = 5;
 pub const HOPS: u32 = 2 * RELAYS;
@@ -21,36 +20,12 @@ const MESSAGE_BYTES: usize = 96;
 const BLOCK_BYTES: usize = 4096;
 const FILE_BLOCKS: u64 = 2048;
 
-/// Medians.
-pub struct Floor {
-    pub hops_us: f64,
-    pub durable_write_us: f64,
-}
-
-impl Floor {
-    /// Takes `length` in all, and writes in `folder`.
-    pub fn measure(folder: &Path, length: Duration) -> Result<Self> {
-        Ok(Self { hops_us: hops_us(length / 2)?, durable_write_us: durable_write_us(folder, length / 2)? })
-    }
-
-    pub fn total_us(&self) -> f64 {
-        self.hops_us + f64::from(DURABLE_WRITES) * self.durable_write_us
-    }
-}
-
 fn median_us(length: Duration, mut step: impl FnMut() -> std::io::Result<()>) -> Result<f64> {
-    let (start, mut times_us) = (Instant::now(), Vec::new());
-    while start.elapsed() < length {
-        interrupt::check()?;
-        let before = Instant::now();
-        step()?;
-        times_us.push(before.elapsed().as_secs_f64() * 1e6);
-    }
-    percentile(&mut times_us, 50).context("nothing was measured")
+    median(length, || Ok(timed(|| Ok(step()?))?.1))
 }
 
 /// Into blocks that exist already, so that `fdatasync` has no metadata to write.
-fn durable_write_us(folder: &Path, length: Duration) -> Result<f64> {
+pub fn durable_write_us(folder: &Path, length: Duration) -> Result<f64> {
     let mut file: File = tempfile::tempfile_in(folder)?;
     (0..FILE_BLOCKS).try_for_each(|_| file.write_all(&[0; BLOCK_BYTES]))?;
     file.sync_all()?;
@@ -62,7 +37,7 @@ fn durable_write_us(folder: &Path, length: Duration) -> Result<f64> {
     })
 }
 
-fn hops_us(length: Duration) -> Result<f64> {
+pub fn hops_us(length: Duration) -> Result<f64> {
     let (mut chain, mut message) = (Chain::start(RELAYS)?, [1; MESSAGE_BYTES]);
     median_us(length, || {
         chain.link.write_all(&message)?;

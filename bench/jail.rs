@@ -1,32 +1,27 @@
 //! A jailed `true`: as a command beside bubblewrap, and under `pawl run` beside a sandbox for agents.
 
-use crate::load::{Load, percentile, post_as};
+use crate::load::post_as;
 use crate::pawl::Pawl;
-use crate::report::{Comparison, Target};
-use crate::server::output_of;
-use crate::{interrupt, tree};
-use anyhow::{Context, Result};
-use pawl_stage::Socket;
+use crate::row::{Row, Target, count};
+use crate::server::timed_output;
+use crate::timing::median;
+use crate::{Options, tree};
+use anyhow::Result;
 use std::fs;
 use std::path::Path;
 use std::process::Command;
-use std::time::{Duration, Instant};
 
 const REPLY: &str = r#"{"status":"AUTHORIZED","effect_id":"????????-????-????-????-????????????","result":{"exit_code":0,"stdout":"","stderr":""}}"#;
 /// The files of the small project.
 const FEW_FILES: usize = 500;
 
-pub fn measure(folder: &Path, rounds: u32, length: Duration) -> Result<Vec<Comparison>> {
-    let mut lines = Vec::new();
+pub fn measure(options: &Options, folder: &Path) -> Result<Vec<Row>> {
+    let mut rows = Vec::new();
     for files in [FEW_FILES, tree::FILES] {
-        let folder = folder.join(format!("jail-{files}"));
+        let folder = folder.join(files.to_string());
         let (mut pawl, work) = (Pawl::start_with(&folder, COMMAND)?, folder.join("work"));
         tree::generate(&work, files)?;
-        nix::unistd::syncfs(fs::File::open(&work)?)?;
-        let token = fs::read_to_string(pawl.home.tokens().join("jailed"))?;
-        let requests = vec![post_as(token.trim(), "/action", r#"{"domain":"true"}"#)];
-        let load =
-            Load { socket: pawl.home.socket(Socket::Gate), requests, actions_per_request: 1, reply: REPLY.into() };
+        let load = pawl.load(vec![post_as(&pawl.token("jailed")?, "/action", r#"{"domain":"true"}"#)], 1, REPLY);
 
         let mut run = pawl.command();
         run.args(["run", "--agent", "jailed", "--", "true"]);
@@ -38,35 +33,17 @@ pub fn measure(folder: &Path, rounds: u32, length: Duration) -> Result<Vec<Compa
         let mut sandbox = Command::new("srt");
         sandbox.arg("--settings").arg(settings).arg("true").current_dir(&work);
 
-        let mut medians: [Vec<f64>; 4] = Default::default();
-        for _ in 0..rounds {
-            let command = load.run(1, length)?;
-            pawl.authorized += command.actions;
-            let round = [
-                command.median_us,
-                time(&mut bubblewrap, length)?,
-                time(&mut run, length)?,
-                time(&mut sandbox, length)?,
-            ];
-            medians.iter_mut().zip(round).for_each(|(all, median)| all.push(median));
-        }
+        let [command, bubblewrap, run, sandbox] = options.rounds.medians(|length| {
+            let time = |command: &mut Command| median(length, || Ok(timed_output(command)?.1));
+            let command = pawl.count(load.run(1, length))?.median_us;
+            Ok([command, time(&mut bubblewrap)?, time(&mut run)?, time(&mut sandbox)?])
+        })?;
         pawl.stop_and_verify()?;
-        let [command, bubblewrap, run, sandbox] = medians.map(|mut all| percentile(&mut all, 50).unwrap_or(f64::NAN));
-        let files = indicatif::HumanCount(files as u64);
-        lines.push(Comparison::new(
-            format!("A command, {files} files"),
-            (command, bubblewrap),
-            "bwrap",
-            Target::TimeAtMost(1.0),
-        ));
-        lines.push(Comparison::new(
-            format!("pawl run, {files} files"),
-            (run, sandbox),
-            "srt",
-            Target::TimeAtMost(0.05),
-        ));
+        let row = |work, micros| Row::time(format!("{work}, among {} files", count(files)), micros);
+        rows.push(row("`true` as a command", command).against("`bwrap`", bubblewrap, Target::AtMost(1.0)));
+        rows.push(row("`pawl run -- true`", run).against("`srt`", sandbox, Target::AtMost(0.05)));
     }
-    Ok(lines)
+    Ok(rows)
 }
 
 /// Both of Pawl's jails can read the workspace, in which a secret is masked.
@@ -74,15 +51,3 @@ const COMMAND: &str = "[agent.jailed]\nworkspace = '../work'\ncapacity = 1_000_0
     [domain.true]\nkind = 'command'\nargv = ['true']\n";
 /// The same for the peer: no network, nothing to write, and one file hidden.
 const SANDBOX_SETTINGS: &str = r#"{"network":{"allowedDomains":[],"deniedDomains":[]},"filesystem":{"denyRead":[".env"],"allowWrite":[],"denyWrite":[]}}"#;
-
-/// The median microseconds from start to exit, over as many runs as fit in `length`.
-fn time(command: &mut Command, length: Duration) -> Result<f64> {
-    let (end, mut times) = (Instant::now() + length, Vec::new());
-    while Instant::now() < end {
-        interrupt::check()?;
-        let start = Instant::now();
-        output_of(command)?;
-        times.push(start.elapsed().as_secs_f64() * 1e6);
-    }
-    percentile(&mut times, 50).context("nothing was measured")
-}

@@ -3,6 +3,7 @@
 //! It shares its cores with the server, so a request costs it one write, one read and no allocation.
 
 use crate::interrupt;
+use crate::timing::percentile;
 use anyhow::{Context, Result, ensure};
 use memchr::memmem::Finder;
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
@@ -18,6 +19,7 @@ const PATIENCE_MILLIS: u16 = 20_000;
 const REPLY_BYTES_MAX: usize = 128 << 10;
 
 /// What to send, and what must come back.
+#[derive(Clone)]
 pub struct Load {
     pub socket: PathBuf,
     /// Whole HTTP requests, sent in turn.
@@ -33,12 +35,6 @@ pub struct Sample {
     pub per_second: f64,
     pub median_us: f64,
     pub p99_us: f64,
-}
-
-/// The value that `percent` of `values` do not exceed.
-pub fn percentile(values: &mut [f64], percent: usize) -> Option<f64> {
-    let rank = (values.len() * percent).div_ceil(100).checked_sub(1)?;
-    Some(*values.select_nth_unstable_by(rank, f64::total_cmp).1)
 }
 
 pub fn post(path: &str, body: &str) -> Vec<u8> {
@@ -117,12 +113,22 @@ impl Load {
 
     /// Keeps one request outstanding on each connection for `length`, then waits for the last replies.
     pub fn run(&self, connection_count: usize, length: Duration) -> Result<Sample> {
+        self.run_while(connection_count, |_, elapsed| elapsed < length)
+    }
+
+    /// Sends so many requests, on no more than so many connections.
+    pub fn send(&self, connection_count: usize, requests: usize) -> Result<Sample> {
+        self.run_while(connection_count.min(requests), |sent, _| sent < requests)
+    }
+
+    /// `goes_on` is given the requests sent and the time taken so far.
+    fn run_while(&self, connection_count: usize, goes_on: impl Fn(usize, Duration) -> bool) -> Result<Sample> {
         let mut connections =
             (0..connection_count).map(|_| Connection::open(&self.socket)).collect::<Result<Vec<_>>>()?;
         let epoll = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?;
         let mut events = vec![EpollEvent::empty(); connection_count];
         let mut requests = self.requests.iter().cycle();
-        let mut latencies_us = Vec::with_capacity(if length.is_zero() { 1 } else { 1 << 20 });
+        let mut latencies_us = Vec::with_capacity(if goes_on(connection_count, Duration::ZERO) { 1 << 20 } else { 1 });
 
         let start = Instant::now();
         for (number, connection) in (0..).zip(&mut connections) {
@@ -144,7 +150,7 @@ impl Load {
                 }
                 let now = Instant::now();
                 latencies_us.push((now - connection.sent_at).as_secs_f64() * 1e6);
-                if now - start < length {
+                if goes_on(latencies_us.len() + outstanding - 1, now - start) {
                     connection.send(requests.next().context("no request")?)?;
                 } else {
                     epoll.delete(&connection.stream)?;
@@ -156,8 +162,8 @@ impl Load {
         Ok(Sample {
             actions,
             per_second: actions as f64 / start.elapsed().as_secs_f64(),
-            median_us: percentile(&mut latencies_us, 50).context("no reply")?,
-            p99_us: percentile(&mut latencies_us, 99).context("no reply")?,
+            median_us: percentile(&mut latencies_us, 50)?,
+            p99_us: percentile(&mut latencies_us, 99)?,
         })
     }
 }

@@ -2,6 +2,10 @@
 
 #![forbid(unsafe_code)]
 
+mod actions;
+mod added;
+mod answers;
+mod client;
 mod dashboard;
 mod fairness;
 mod floor;
@@ -13,13 +17,18 @@ mod jail;
 mod load;
 mod mcp;
 mod opa;
+mod page;
 mod pawl;
+mod plot;
 mod plugins;
-mod report;
-mod round;
+mod process;
+mod row;
 mod search;
 mod server;
 mod servers;
+mod session;
+mod table;
+mod timing;
 #[path = "../integration-tests/harness/tls.rs"]
 mod tls;
 mod tree;
@@ -27,15 +36,19 @@ mod tree;
 use anyhow::{Context, Result, ensure};
 use clap::{Parser, ValueEnum};
 use nix::sys::statfs::{TMPFS_MAGIC, statfs};
+use row::Row;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::time::Duration;
+use std::time::Instant;
 use tempfile::TempDir;
 
 /// The limit that both Pawl and its peer enforce. Requests take every magnitude up to it in turn.
 const MAGNITUDE_MAX: u64 = 500;
+/// Under the target folder. Deployments are made here, and each work's latest rows kept.
+const SCRATCH: &str = env!("CARGO_TARGET_TMPDIR");
 
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+#[derive(Clone, Copy, Debug, ValueEnum)]
 enum Work {
     /// POST /action on many connections: rate and 99th percentile
     Action,
@@ -43,42 +56,64 @@ enum Work {
     Batch,
     /// One client: median
     Latency,
-    /// A start and `pawl verify` after 10 million actions. It takes 2 GB of disk
-    History,
-    /// `pawl index rebuild`, `pawl trace` and the dashboard with a million frames. It takes 2 GB of disk
-    Index,
-    /// One client's 99th percentile while another agent floods
-    Fairness,
-    /// A `files` search of 50,000 files
-    Search,
-    /// A jailed `true`, as a command and under `pawl run`
-    Jail,
     /// Reads and writes through `pawl mcp`: median and 99th percentile
     Mcp,
+    /// A jailed `true`, as a command and under `pawl run`
+    Jail,
+    /// A `files` search of 50,000 files
+    Search,
+    /// A start and `pawl verify` after 10 million actions. It takes 2 GB of disk
+    History,
+    /// One client's 99th percentile while another agent floods
+    Fairness,
     /// What Pawl adds to an HTTPS request, and its memory while it streams 1 GiB
     Https,
-    /// What Pawl adds to a call of a small MCP server
+    /// What Pawl adds to a call of a small MCP server, jailed and remote
     Servers,
     /// A call of a small plugin: median
     Plugins,
+    /// `pawl index rebuild`, `pawl trace` and the dashboard with a million frames. It takes 2 GB of disk
+    Index,
 }
 
-/// Measures Pawl beside its peer and the floor. A missed target is reported; a wrong reply is an error.
+impl Work {
+    fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+
+    fn measure(self, options: &Options, folder: &Path) -> Result<Vec<Row>> {
+        let measure = match self {
+            Self::Action => actions::single,
+            Self::Batch => actions::batched,
+            Self::Latency => actions::one_client,
+            Self::Mcp => mcp::measure,
+            Self::Jail => jail::measure,
+            Self::Search => search::measure,
+            Self::History => history::measure,
+            Self::Fairness => fairness::measure,
+            Self::Https => https::measure,
+            Self::Servers => servers::measure,
+            Self::Plugins => plugins::measure,
+            Self::Index => index::measure,
+        };
+        measure(options, folder)
+    }
+}
+
+/// Measures Pawl beside its peers and the floor. A missed target is reported; a wrong reply is an error.
 #[derive(Parser)]
 #[command(name = "targets")]
 struct Options {
-    /// What to measure
-    #[arg(default_values = ["action", "batch", "latency", "history", "index", "fairness", "search", "mcp", "jail", "https", "servers", "plugins"])]
+    /// What to measure. With none, it measures everything and rewrites the figures in docs/performance.md
     work: Vec<Work>,
-    /// The length of each measurement
-    #[arg(long, default_value_t = 2, value_parser = clap::value_parser!(u64).range(1..=60))]
-    seconds: u64,
-    /// How often each is repeated; the median is reported
-    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..=25))]
-    rounds: u32,
-    /// Measure neither peer nor floor, for profiling
-    #[arg(long)]
+    #[command(flatten)]
+    rounds: timing::Rounds,
+    /// Leave out the peer or floor of action, batch and latency, for profiling. No rows are kept
+    #[arg(long, conflicts_with = "page")]
     alone: bool,
+    /// Measure only what is named, then rewrite those figures from the latest rows of every work
+    #[arg(long)]
+    page: bool,
     /// Open Policy Agent's program
     #[arg(long, env = "OPA", default_value = "opa")]
     opa: PathBuf,
@@ -115,64 +150,32 @@ fn main() -> ExitCode {
 fn run(options: &Options) -> Result<()> {
     ensure!(!cfg!(debug_assertions), "this is a debug build; run `make bench`");
     interrupt::listen()?;
-    let folder = folder_on_disk()?;
-    let wants = |work| options.work.contains(&work);
-    if [Work::Action, Work::Batch, Work::Latency].into_iter().any(wants) {
-        run_rounds(options, folder.path())?;
+    let (scratch, is_whole) = (folder_on_disk()?, options.work.is_empty() && !options.page);
+    for &work in if is_whole { Work::value_variants() } else { &options.work } {
+        let (name, start) = (work.name(), Instant::now());
+        let folder = TempDir::with_prefix_in(format!("{name}-"), &scratch)?.keep();
+        sync(&folder)?;
+        let rows = work.measure(options, &folder).with_context(|| format!("in `{name}`"))?;
+        println!("\n{name}, in {} s, with every reply checked and the log verified", start.elapsed().as_secs());
+        table::print(&rows);
+        if !options.alone {
+            page::keep(work, options.rounds, rows)?;
+        }
     }
-    if wants(Work::History) {
-        report::print_table("A long history", history::measure(folder.path(), options.rounds)?);
+    if options.page || (is_whole && !options.alone) {
+        page::rewrite()?;
     }
-    if wants(Work::Index) {
-        index::measure_and_print(folder.path(), options.rounds)?;
-    }
-    if wants(Work::Fairness) {
-        let length = Duration::from_secs(options.seconds);
-        report::print_table("One client, and another agent", fairness::measure(folder.path(), options.rounds, length)?);
-    }
-    if wants(Work::Search) {
-        let title = format!("A search of {} files", indicatif::HumanCount(tree::FILES as u64));
-        report::print_table(&title, search::measure(folder.path(), options.rounds)?);
-    }
-    if wants(Work::Jail) {
-        let length = Duration::from_secs(options.seconds);
-        report::print_table("A jailed `true`", jail::measure(folder.path(), options.rounds, length)?);
-    }
-    if wants(Work::Mcp) {
-        let length = Duration::from_secs(options.seconds);
-        report::print_table("MCP on stdio", mcp::measure(folder.path(), &options.mcp_peer, options.rounds, length)?);
-    }
-    if wants(Work::Https) {
-        https::measure_and_print(folder.path(), options.rounds, Duration::from_secs(options.seconds))?;
-    }
-    if wants(Work::Servers) {
-        servers::measure_and_print(folder.path(), options.rounds, Duration::from_secs(options.seconds))?;
-    }
-    if wants(Work::Plugins) {
-        plugins::measure_and_print(folder.path(), options.rounds, Duration::from_secs(options.seconds))?;
-    }
-    Ok(())
-}
-
-fn run_rounds(options: &Options, folder: &Path) -> Result<()> {
-    let mut bench = round::Bench::start(options, folder)?;
-    bench.round(Duration::from_millis(500)).context("while warming up")?;
-    let mut rounds = Vec::new();
-    for number in 1..=options.rounds {
-        let round = bench.round(Duration::from_secs(options.seconds))?;
-        eprintln!("round {number} of {}: {round}", options.rounds);
-        rounds.push(round);
-    }
-    report::print(&rounds);
-    let frames = bench.pawl.stop_and_verify()?;
-    println!("Every reply was checked. `pawl verify` passes, and the log holds one frame for each: {frames}.");
     Ok(())
 }
 
 fn folder_on_disk() -> Result<TempDir> {
-    let parent = env!("CARGO_TARGET_TMPDIR");
-    std::fs::create_dir_all(parent)?;
-    let is_in_memory = statfs(parent)?.filesystem_type() == TMPFS_MAGIC;
-    ensure!(!is_in_memory, "{parent} is in memory, where a sync costs nothing; put CARGO_TARGET_DIR on a disk");
-    Ok(TempDir::with_prefix_in("bench-", parent)?)
+    fs::create_dir_all(SCRATCH)?;
+    let is_in_memory = statfs(SCRATCH)?.filesystem_type() == TMPFS_MAGIC;
+    ensure!(!is_in_memory, "{SCRATCH} is in memory, where a sync costs nothing; put CARGO_TARGET_DIR on a disk");
+    Ok(TempDir::with_prefix_in("bench-", fs::canonicalize(SCRATCH)?)?)
+}
+
+/// Otherwise the kernel writes out what was prepared while something is measured.
+fn sync(folder: &Path) -> Result<()> {
+    Ok(nix::unistd::syncfs(File::open(folder)?)?)
 }

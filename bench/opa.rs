@@ -8,10 +8,10 @@ use std::path::Path;
 use std::process::Command;
 
 /// The release that the targets are stated against.
-pub const VERSION: &str = "1.17";
+const VERSION: &str = "1.17";
 
 pub struct Opa {
-    _server: Server,
+    pub server: Server,
     pub allowed: Load,
 }
 
@@ -40,6 +40,6 @@ impl Opa {
             reply: format!("{{\"result\":{decision}}}\n"),
         };
         load(vec![request(MAGNITUDE_MAX + 1)], false).run_once().context("the peer must enforce its limit")?;
-        Ok(Self { _server: server, allowed: load((1..=MAGNITUDE_MAX).map(request).collect(), true) })
+        Ok(Self { server, allowed: load((1..=MAGNITUDE_MAX).map(request).collect(), true) })
     }
 }

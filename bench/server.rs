@@ -1,13 +1,15 @@
-//! A server that the benchmark started, and that does not outlive it.
+//! The programs that the benchmark starts. None outlives it.
 
 use crate::interrupt;
+use crate::process::Process;
+use crate::timing::timed;
 use anyhow::{Context, Result, bail, ensure};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use std::fs::{self, File};
-use std::iter::successors;
+use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 use std::time::{Duration, Instant};
 
 /// How long a start or a stop may take.
@@ -45,18 +47,15 @@ impl Server {
         format!("{:.2000}", fs::read_to_string(&self.log).unwrap_or_default())
     }
 
-    /// The most memory, in KiB, that its descendant `name` has held.
-    pub fn peak_kib(&self, name: &str) -> Result<f64> {
-        let field = |pid: &str, field: &str| {
-            let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-            status.lines().find_map(|line| Some(line.strip_prefix(field)?.split_whitespace().next()?.to_owned()))
-        };
-        let own = self.child.id().to_string();
-        let is_own = |pid: &String| successors(Some(pid.clone()), |pid| field(pid, "PPid:")).any(|pid| pid == own);
-        let pids = fs::read_dir("/proc")?.filter_map(|entry| entry.ok()?.file_name().into_string().ok());
-        let named = pids.filter(|pid| field(pid, "Name:").as_deref() == Some(name)).filter(is_own);
-        let peaks = named.filter_map(|pid| field(&pid, "VmHWM:")?.parse().ok());
-        peaks.reduce(f64::max).with_context(|| format!("{name} is not running"))
+    /// It, and its descendants.
+    pub fn processes(&self) -> Result<Vec<Process>> {
+        Process(self.child.id()).family()
+    }
+
+    /// Its descendant of that name.
+    pub fn process(&self, name: &str) -> Result<Process> {
+        let named = self.processes()?.into_iter().find(|process| process.name().is_ok_and(|found| found == name));
+        named.with_context(|| format!("{name} is not running"))
     }
 
     /// Stops it in order.
@@ -80,11 +79,54 @@ impl Drop for Server {
     }
 }
 
-/// What `command` prints, if it succeeds.
-pub fn output_of(command: &mut Command) -> Result<String> {
-    let output = command.output().with_context(|| format!("cannot run {:?}", command.get_program()))?;
+/// A program that is spoken to in lines, on its standard streams.
+pub struct Piped {
+    child: Child,
+    input: ChildStdin,
+    output: BufReader<ChildStdout>,
+    line: Vec<u8>,
+}
+
+impl Piped {
+    pub fn start(command: &mut Command) -> Result<Self> {
+        let mut child =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().with_context(|| missing(command))?;
+        let (input, output) = child.stdin.take().zip(child.stdout.take()).context("a server has no pipes")?;
+        Ok(Self { child, input, output: BufReader::with_capacity(1 << 20, output), line: Vec::new() })
+    }
+
+    pub fn tell(&mut self, text: &str) -> Result<()> {
+        Ok(self.input.write_all(text.as_bytes())?)
+    }
+
+    /// The next line, and the microseconds from the first byte of `text` to the line's last.
+    pub fn ask(&mut self, text: &str) -> Result<(&str, f64)> {
+        self.line.clear();
+        let (_, micros) =
+            timed(|| self.tell(text).and_then(|()| Ok(self.output.read_until(b'\n', &mut self.line)?)))?;
+        Ok((str::from_utf8(&self.line)?, micros))
+    }
+}
+
+impl Drop for Piped {
+    fn drop(&mut self) {
+        let _ = self.child.kill().and_then(|()| self.child.wait());
+    }
+}
+
+fn missing(command: &Command) -> String {
+    format!("cannot run {:?}; `make bench` installs what it needs", command.get_program())
+}
+
+/// What `command` prints, if it succeeds, and the microseconds from its start to its exit.
+pub fn timed_output(command: &mut Command) -> Result<(String, f64)> {
+    let (output, micros) = timed(|| command.output().with_context(|| missing(command)))?;
     let [printed, complained] =
         [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    ensure!(output.status.success(), "{command:?} failed: {printed}{complained}");
-    Ok(printed)
+    ensure!(output.status.success(), "{command:?} failed: {printed:.2000}{complained}");
+    Ok((printed, micros))
+}
+
+pub fn output_of(command: &mut Command) -> Result<String> {
+    Ok(timed_output(command)?.0)
 }

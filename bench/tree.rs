@@ -43,7 +43,7 @@ pub fn generate(root: &Path, files: usize) -> Result<()> {
         }
         fs::write(folder.join(format!("file-{number}.{extension}")), start.to_owned() + &content.concat())?;
     }
-    Ok(())
+    crate::sync(root)
 }
 
 fn line(rng: &mut Rng) -> String {

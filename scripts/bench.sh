@@ -20,7 +20,7 @@ if [ -z "${OPA:-}" ] && ! is_peer opa; then
         conda_install "$prefix" "opa=$version"
     fi
 fi
-apt_install b3sum:b3sum rg:ripgrep bwrap:bubblewrap socat:socat
+apt_install b3sum:b3sum rg:ripgrep bwrap:bubblewrap socat:socat /usr/bin/time:time
 use_npm file-server
 use_npm sandbox
 exec cargo bench --locked -p pawl --bench targets -- "$@"
