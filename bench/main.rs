@@ -6,6 +6,7 @@ mod actions;
 mod added;
 mod answers;
 mod client;
+mod crowd;
 mod dashboard;
 mod fairness;
 mod floor;
@@ -16,6 +17,7 @@ mod interrupt;
 mod jail;
 mod load;
 mod mcp;
+mod memory;
 mod opa;
 mod page;
 mod pawl;
@@ -56,6 +58,8 @@ enum Work {
     Batch,
     /// One client: median
     Latency,
+    /// The rate with 4,096 agents and 1,024 domains
+    Crowd,
     /// Reads and writes through `pawl mcp`: median and 99th percentile
     Mcp,
     /// A jailed `true`, as a command and under `pawl run`
@@ -74,6 +78,9 @@ enum Work {
     Plugins,
     /// `pawl index rebuild`, `pawl trace` and the dashboard with a million frames. It takes 2 GB of disk
     Index,
+    // Last, so that an ordinary user gets every other figure.
+    /// The memory of the five stages, idle and under load. Only root can read it
+    Memory,
 }
 
 impl Work {
@@ -86,6 +93,7 @@ impl Work {
             Self::Action => actions::single,
             Self::Batch => actions::batched,
             Self::Latency => actions::one_client,
+            Self::Crowd => crowd::measure,
             Self::Mcp => mcp::measure,
             Self::Jail => jail::measure,
             Self::Search => search::measure,
@@ -95,6 +103,7 @@ impl Work {
             Self::Servers => servers::measure,
             Self::Plugins => plugins::measure,
             Self::Index => index::measure,
+            Self::Memory => memory::measure,
         };
         measure(options, folder)
     }
