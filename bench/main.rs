@@ -13,6 +13,7 @@ mod floor;
 mod history;
 mod https;
 mod index;
+mod interfaces;
 mod interrupt;
 mod jail;
 mod load;
@@ -78,6 +79,8 @@ enum Work {
     Plugins,
     /// `pawl index rebuild`, `pawl trace` and the dashboard with a million frames. It takes 2 GB of disk
     Index,
+    /// What users call, each on three sizes of input. It has no targets
+    Interfaces,
     // Last, so that an ordinary user gets every other figure.
     /// The memory of the five stages, idle and under load. Only root can read it
     Memory,
@@ -103,6 +106,7 @@ impl Work {
             Self::Servers => servers::measure,
             Self::Plugins => plugins::measure,
             Self::Index => index::measure,
+            Self::Interfaces => interfaces::measure,
             Self::Memory => memory::measure,
         };
         measure(options, folder)
