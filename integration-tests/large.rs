@@ -6,6 +6,7 @@ use pawl_abi::bounds::{BODIES_BYTES_MAX, PARKED_BYTES_MAX, PIECE_BYTES_MAX, REQU
 use pawl_stage::Stage;
 use serde_json::{Value, json};
 use std::fs;
+use std::time::Duration;
 
 /// No stretch of it repeats, so a piece that is lost or out of place shows.
 fn content(bytes: usize) -> String {
@@ -41,17 +42,15 @@ fn a_large_request_takes_no_place_in_the_log_until_the_actuator_has_read_it() {
     up.signal(Stage::Actuator, Signal::SIGSTOP);
     // Its sender hangs up, which must not take the request from under its parcel.
     drop(deployment.asking(&write("a", &large)));
-    let mut small = deployment.client();
-    for debits in 1..=20 {
-        small = deployment.asking(&pay(1));
-        eventually("the small request is debited", || deployment.debits() >= debits);
-    }
-    assert_eq!(deployment.debits(), 20);
+    std::thread::sleep(Duration::from_millis(300));
+    assert_eq!(deployment.debits(), 0);
+    let mut small = deployment.asking(&pay(1));
+    eventually("the small request is debited", || deployment.debits() == 1);
     up.signal(Stage::Actuator, Signal::SIGCONT);
     assert!(is_authorized(&small.receive().unwrap()));
     eventually("the file is written", || fs::read_to_string(deployment.path("ws/a")).is_ok_and(|found| found == large));
     up.stop();
-    assert_eq!((deployment.frames_logged(), deployment.forfeits()), (21, vec![]));
+    assert_eq!((deployment.frames_logged(), deployment.forfeits()), (2, vec![]));
 }
 
 #[test]

@@ -23,6 +23,9 @@ use std::collections::VecDeque;
 /// A ticket is its series times this, plus its place in the series.
 const TICKETS_PER_SERIES: u64 = BATCH_REQUESTS_MAX as u64;
 
+/// The requests of one series that may await verdicts at once. Other agents' pass between such slices of a large batch.
+const UNDECIDED_MAX: usize = 256;
+
 /// What the gate has to send, and the replies that it has for `W`, whoever waits for them.
 pub struct Outputs<'a, W> {
     /// Records.
@@ -48,6 +51,8 @@ struct Series<W> {
     is_looking_up: bool,
     /// Its requests that have been sent and have no answer.
     awaited: usize,
+    /// Those of them that have no verdict either.
+    undecided: usize,
     stall: Option<(usize, Stall)>,
     waiter: W,
 }
@@ -112,7 +117,8 @@ impl<'a, W> Core<'a, W> {
         let (number, key) = (self.next_series, submission.key);
         self.next_series += 1;
         self.disk_bytes += submission.disk_bytes;
-        self.series.insert(number, Series { submission, is_looking_up: false, awaited: 0, stall: None, waiter });
+        self.series
+            .insert(number, Series { submission, is_looking_up: false, awaited: 0, undecided: 0, stall: None, waiter });
         match key.map(|key| (key.key, self.keys.get_mut(&key.key))) {
             None => self.send_unsent(number, out),
             Some((_, Some(behind))) => behind.push_back(number),
@@ -162,7 +168,7 @@ impl<'a, W> Core<'a, W> {
     /// Admits or denies each request that has no answer yet, and sends on its record either way, up to one that must
     /// wait. Each counts as in flight before the next is looked at, so a batch meets the brakes as single requests do.
     fn send_unsent(&mut self, number: u64, out: &mut Outputs<'_, W>) {
-        let Some(Series { submission: Submission { agent, requests, turn, .. }, awaited, stall, .. }) =
+        let Some(Series { submission: Submission { agent, requests, turn, .. }, awaited, undecided, stall, .. }) =
             self.series.get_mut(&number)
         else {
             return;
@@ -174,6 +180,11 @@ impl<'a, W> Core<'a, W> {
         let unsent = requests.iter_mut().enumerate().filter(|(_, request)| matches!(request.stand, Stand::Unsent));
         let mut last_label = None;
         for (place, request) in unsent {
+            if *undecided == UNDECIDED_MAX {
+                self.behind.push(number);
+                *stall = Some((place, Stall::Brake(Hold::Verdict)));
+                break;
+            }
             let mut stamp = BLANK;
             match admit(request, gauge, batch_magnitude, out.now_us) {
                 Admission::Wait(on) => {
@@ -203,7 +214,7 @@ impl<'a, W> Core<'a, W> {
                 let record = Record { ticket, claim, label: request.label.in_turn(turn) };
                 put(out.shield, &wire::Request { record, stamp }, &[]);
             }
-            (request.stand, *awaited) = (Stand::AwaitsVerdict, *awaited + 1);
+            (request.stand, *awaited, *undecided) = (Stand::AwaitsVerdict, *awaited + 1, *undecided + 1);
             self.unlogged += 1;
         }
         self.finish_if_answered(number, out);
@@ -227,11 +238,12 @@ impl<'a, W> Core<'a, W> {
     ) -> Result<(), Fault> {
         let unexpected = || Fault::protocol("a verdict that no request awaits");
         let (number, place) = place_of(ticket);
-        let Series { submission, awaited, .. } = self.series.get_mut(&number).ok_or_else(unexpected)?;
+        let Series { submission, awaited, undecided, .. } = self.series.get_mut(&number).ok_or_else(unexpected)?;
         let series_requests = submission.requests.len() as u32;
         let request =
             submission.requests.get_mut(place).filter(|request| matches!(request.stand, Stand::AwaitsVerdict));
         let request = request.ok_or_else(unexpected)?;
+        *undecided -= 1;
         let gauge = self.gauges.entry(submission.agent).or_default();
         gauge.report(signal, engagement != 0, out.now_us);
         self.unlogged -= usize::from(engagement == 0 || request.has_work);

@@ -1,11 +1,9 @@
 //! The start and the end of every stage's process.
 
-use crate::{Fault, Home, OrFault, Stage, confine, reporting};
-use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
+use crate::{Fault, Home, OrFault, Stage, confine, reporting, scheduling};
 use nix::sys::prctl::set_pdeathsig;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::Signal;
-use nix::unistd::Pid;
 use pawl_abi::stamp::{Key, Stamper};
 use pawl_abi::wire::{Hello, VERSION};
 use pawl_law::Law;
@@ -39,6 +37,7 @@ impl Setting {
 pub fn run(stage: Stage, serve: impl FnOnce(&Home, Setting) -> Result<(), Fault>) -> ExitCode {
     run_process(stage.name(), |home| {
         confine::shed_privileges()?;
+        scheduling::take_short_turns();
         serve(home, Setting { law: home.load_law()?, key: home.load_key(stage)? })
     })
 }
@@ -60,17 +59,6 @@ pub fn run_process(name: &str, serve: impl FnOnce(&Home) -> Result<(), Fault>) -
         tracing::error!("{name}: {fault}");
     }
     ExitCode::from(fault.status())
-}
-
-/// Moves this process to the last core that it may use. Shield, composer and membrane hand each batch to one another,
-/// and waking an idle core takes several times as long as the work that they do on it.
-pub fn share_a_core() {
-    let (this, mut only) = (Pid::from_raw(0), CpuSet::new());
-    let last = sched_getaffinity(this)
-        .ok()
-        .and_then(|allowed| (0..CpuSet::count()).rfind(|&core| allowed.is_set(core) == Ok(true)));
-    // It is only slower if this fails.
-    let _ = last.map(|core| only.set(core).and_then(|()| sched_setaffinity(this, &only)));
 }
 
 /// Has the allocator keep blocks as large as a page of a file, where it would map each anew and fault it in. glibc

@@ -11,22 +11,36 @@ use std::collections::BTreeMap;
 pub(super) const FRAMING_BYTES: usize = 256;
 /// The most that JSON makes of one byte: `\u0000`.
 const ESCAPE_BYTES_MAX: usize = 6;
+/// Counted at one go, with vector instructions. Its sum fits a byte.
+const RUN_BYTES: usize = 32;
 
 /// The longest start of `text` that takes at most `room_bytes` between the quotes of a JSON string.
 pub(super) fn fit_text(text: &str, room_bytes: usize) -> &str {
     if text.len() <= room_bytes / ESCAPE_BYTES_MAX {
         return text;
     }
-    let mut used = 0;
-    let too_far = text.bytes().position(|byte| {
-        used += match byte {
-            b'"' | b'\\' | b'\n' | b'\r' | b'\t' | 0x08 | 0x0c => 2,
-            ..0x20 => ESCAPE_BYTES_MAX,
-            _ => 1,
-        };
-        used > room_bytes
-    });
-    too_far.and_then(|end| text.get(..text.floor_char_boundary(end))).unwrap_or(text)
+    let (mut end, mut used) = (0, 0);
+    for run_bytes in [RUN_BYTES, 1] {
+        for run in text.as_bytes().split_at(end).1.chunks(run_bytes) {
+            let run_used = run.iter().fold(0, |sum: u8, &byte| sum.wrapping_add(escaped_bytes(byte)));
+            if used + usize::from(run_used) > room_bytes {
+                break;
+            }
+            (end, used) = (end + run.len(), used + usize::from(run_used));
+        }
+    }
+    text.split_at(text.floor_char_boundary(end)).0
+}
+
+fn escaped_bytes(byte: u8) -> u8 {
+    let is_short = (byte == b'"') | (byte == b'\\') | ((0x08..=0x0d).contains(&byte) & (byte != 0x0b));
+    if is_short {
+        2
+    } else if byte < 0x20 {
+        ESCAPE_BYTES_MAX as u8
+    } else {
+        1
+    }
 }
 
 /// The items of a `list` or a `search` that fit, and where to go on if some did not.
@@ -82,4 +96,20 @@ impl Page {
 /// For an answer that cannot be cut, in a batch so large that each result has little room.
 pub(super) fn no_room() -> Fault {
     Fault::failed("too little room is left in this reply; send the request by itself")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_text_is_cut_where_one_more_character_would_not_fit() {
+        let text = String::from_iter(('\0'..='\u{a0}').chain(['\0'; 70]));
+        let escaped = |text: &str| serde_json::to_string(text).unwrap().len() - 2;
+        for room_bytes in 0..=escaped(&text) {
+            let fitted = fit_text(&text, room_bytes);
+            let longer = &text[..text.ceil_char_boundary(fitted.len() + 1)];
+            assert!(escaped(fitted) <= room_bytes && (fitted == text || escaped(longer) > room_bytes), "{room_bytes}");
+        }
+    }
 }

@@ -178,3 +178,19 @@ fn each_request_of_a_batch_reaches_the_shield_with_its_own_label_though_a_repeat
     let labels = requests(&mut bench.shield).into_iter().map(|request| request.record.label);
     assert!(labels.eq(["frame", "frame", "e", "e", "frame"].map(|text| wire::Label::new(text).in_turn(b"turn"))));
 }
+
+#[test]
+fn a_large_batch_sets_out_in_slices_between_which_others_pass() {
+    let (mut bench, slice) = (Bench::new(), UNDECIDED_MAX as u64);
+    let sent = |bench: &mut Bench| {
+        bench.with(|core, out| core.resume(out));
+        Vec::from_iter(requests(&mut bench.shield).iter().map(|request| request.record.ticket))
+    };
+    bench.submit(format!("[{}]", [GOOD; UNDECIDED_MAX + 2].join(",")), None);
+    bench.submit(format!("[{GOOD}]"), None);
+    assert_eq!(sent(&mut bench), Vec::from_iter((0..slice).chain([TICKETS_PER_SERIES])));
+    (0..slice).for_each(|ticket| bench.verdict(ticket, 0, CALM).unwrap());
+    assert_eq!((sent(&mut bench), bench.replies.len()), (vec![slice, slice + 1], 0));
+    (slice..slice + 2).for_each(|ticket| bench.verdict(ticket, 0, CALM).unwrap());
+    assert_eq!(bench.replies[0].matches("IMPOSSIBLE").count(), UNDECIDED_MAX + 2);
+}
