@@ -2,6 +2,7 @@
 
 mod domain;
 mod interpret;
+mod interpreters;
 mod program;
 mod slot;
 #[cfg(test)]

@@ -1,6 +1,7 @@
-//! Checks on a command's program: the law fixes it, its jail holds it, and a shell that an agent can feed needs approval.
+//! Checks on a command's program: the law fixes it, its jail holds it, and running an agent's code needs approval.
 
 use super::CommandDomain;
+use super::interpreters::runs_agents_text;
 use crate::{Change, Domain, Host, Law, LawError, SYSTEM_FOLDERS, Sealed, template};
 use std::path::{Path, PathBuf};
 
@@ -24,7 +25,7 @@ fn stem(path: &str) -> &str {
     name.trim_end_matches(|character: char| character.is_ascii_digit() || ".-".contains(character))
 }
 
-/// Refuses `argv` if its program is not fixed, and names the shell that a slot or the standard input could reach.
+/// Refuses `argv` if its program is not fixed, and names the shell or interpreter that would run the agent's text.
 pub(super) fn check_words(argv: &[String], stdin: bool) -> Result<Option<String>, String> {
     let Some(program) = argv.first().filter(|program| !program.trim().is_empty()) else {
         return Err(r#"a command needs a program, in a line such as argv = ["cargo", "test"]"#.into());
@@ -62,8 +63,16 @@ pub(super) fn check_words(argv: &[String], stdin: bool) -> Result<Option<String>
     }
     match argv.split_at(shell.unwrap_or(argv.len())).1 {
         from @ [shell, ..] if stdin || from.iter().any(has_slot) => Ok(Some(shell.clone())),
-        _ => Ok(None),
+        _ => Ok(interpreter(argv, is_wrapped, stdin).cloned()),
     }
+}
+
+/// The interpreter that would run the agent's text: the program, or one after a wrapper or as in `uv run python`.
+fn interpreter(argv: &[String], is_wrapped: bool, stdin: bool) -> Option<&String> {
+    let launcher = argv.iter().position(|word| ["run", "exec"].contains(&word.as_str()));
+    let is_started = |at| at == 0 || is_wrapped || launcher.is_some_and(|launcher| launcher < at);
+    let mut started = (0..argv.len()).filter(|&at| is_started(at)).filter_map(|at| argv.get(at..)?.split_first());
+    started.find(|(word, arguments)| runs_agents_text(stem(word), arguments, stdin)).map(|(word, _)| word)
 }
 
 /// Refuses a law with a command whose program its jail would not find, and has each run of a shell approved.
@@ -76,7 +85,7 @@ pub(crate) fn check_programs(law: &mut Sealed, host: &dyn Host) -> Result<(), La
     let shells = law.domains.iter().map(shell_of).collect::<Result<Vec<_>, _>>()?;
     for (domain, shell) in law.domains.iter_mut().zip(shells).filter_map(|(domain, shell)| Some((domain, shell?))) {
         if let Some(key) = approval_key(domain).filter(|_| domain.approval_above != Some(0)) {
-            let why = format!("this hands the agent's text to the shell {shell:?}, so each run needs an approval");
+            let why = format!("{shell:?} would run the agent's text as code, so each run needs an approval");
             return Err(LawError::new(domain.lines.of(key), format!("{why}; write approval = true")));
         }
         domain.approval_above = Some(0);
@@ -141,7 +150,7 @@ fn find(law: &Sealed, command: &CommandDomain, host: &dyn Host) -> Result<Option
 pub(crate) fn new_shells(law: &Law, old: Option<&Law>) -> Vec<Change> {
     let is_unsaid = |domain: &Domain| domain.approval_above.is_some() && approval_key(domain).is_none();
     let is_known = |domain: &Domain| old.and_then(|old| old.domain(domain.id)).is_some_and(|(_, old)| is_unsaid(old));
-    let why = "hands the agent's text to a shell, so each run waits for `pawl approve`";
+    let why = "hands the agent's text to a shell or an interpreter, so each run waits for `pawl approve`";
     let new = law.domains.iter().filter(|domain| is_unsaid(domain) && !is_known(domain));
     new.map(|domain| Change::narrowing(format!("domain {}: {why}", domain.name))).collect()
 }

@@ -113,6 +113,31 @@ fn a_domain_that_hands_a_slot_to_a_shell_always_needs_approval() {
 }
 
 #[test]
+fn an_interpreter_needs_approval_for_the_agents_code_and_not_for_its_data() {
+    let asks = |line: &str| {
+        let (words, stdin) = (line.trim_end_matches(" <").replace('X', "{{x}}"), line.ends_with(" <"));
+        let slot = if line.contains('X') { "args.x = {}" } else { "" };
+        let settings = format!("argv = {:?}\nstdin = {stdin}\n{slot}", Vec::from_iter(words.split(' ')));
+        testing::law(&source(&settings)).domains[0].approval_above == Some(0)
+    };
+    #[rustfmt::skip]
+    let code = [
+        "python3 -c X", "python3.12 -W ignore -Ic print(X)", "python -cX", "uv run --frozen python -c X",
+        "timeout 5 node -e X", "node --eval=X", "node --require a -pe X", "node -p -e X", "deno eval X",
+        "perl -i -pe X", "perl -e 1 -e X", "ruby -rjson -e X", "php -r X", "lua -e X", "Rscript -e X",
+        "awk X f", "awk -F , -- X", "python3 <", "python3 -u - <", "env node <", "python3 X <",
+    ];
+    #[rustfmt::skip]
+    let data = [
+        "python3 X", "python3 -m pytest -c X", "python3 a.py -c X", "python3 -c print(1) X", "python3 a.py <",
+        "python3 -m json.tool <", "node --test X", "node --no-warnings a.js <", "perl -ne print X <", "perl -c X",
+        "awk -v n=X {print} <", "awk -f a.awk X", "grep awk X", "grep python <",
+    ];
+    assert_eq!(Vec::from_iter(code.into_iter().filter(|line| !asks(line))), [""; 0]);
+    assert_eq!(Vec::from_iter(data.into_iter().filter(|line| asks(line))), [""; 0]);
+}
+
+#[test]
 fn a_mistake_in_a_command_gets_its_line_and_fix() {
     for (settings, line, words) in [
         ("", 3, "needs a program"),
