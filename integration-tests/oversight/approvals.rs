@@ -80,8 +80,10 @@ fn a_retry_of_an_approved_action_asks_nobody() {
 /// Each of these would use up one of the agent's shares of the gate, if it kept that while it waits.
 #[test]
 fn held_requests_delay_no_other() {
-    let guarded = "[domain.guarded]\nkind = 'files'\nwrite = true\napproval = true\n";
-    let deployment = Deployment::new(&(law("").replace(r#"["pay","#, r#"["guarded", "pay","#) + guarded));
+    let guarded = "[domain.guarded]\nkind = 'files'\nroot = '{dir}/guarded'\nwrite = true\napproval = true\n";
+    let deployment = Deployment::empty("home");
+    deployment.write("guarded/.keep", "");
+    deployment.seal(&(law("").replace(r#"["pay","#, r#"["guarded", "pay","#) + guarded));
     let _up = deployment.up();
     let write = |domain, bytes| json!({ "domain": domain, "op": "write", "args": { "path": "a", "content": "x".repeat(bytes) } });
     let batch = Value::from_iter([write("guarded", 1)].into_iter().chain(vec![pay(1); 1023]));

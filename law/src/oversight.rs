@@ -1,6 +1,7 @@
 //! What the law leaves to people: who may rule, which requests wait for them, and the brakes of each agent.
 
 use crate::draft::table::Table;
+use crate::kinds::https::CREDENTIAL_ENDINGS;
 use crate::{Change, Host, LawError, Sealed};
 use ed25519_dalek::VerifyingKey;
 use pawl_abi::bounds::{ENTROPY_WINDOW, HOLD_TIME_MAX, MAGNITUDE_MAX, OPERATORS_MAX, QUESTION_TIME_MAX};
@@ -96,9 +97,22 @@ impl Asking {
             let fix = "the program gets the question on its standard input";
             return Err(table.error("notify", format!("`notify` takes no placeholder and no NUL character; {fix}")));
         }
+        if let Some((line, _)) = table.texts("notify")?.into_iter().find(|(_, word)| may_be_a_credential(word)) {
+            let why = "a URL or a header in `notify` may be a credential, and the frame log keeps the law for good";
+            let fix = r#"put it in a file that the program reads, as with curl's "--config", "/etc/pawl-chat.curlrc""#;
+            return Err(LawError::new(line, format!("{why}; {fix}")));
+        }
         let timeout_seconds = table.seconds("timeout", QUESTION_TIME_MAX)?.unwrap_or(DEFAULT_TIMEOUT_SECONDS);
         Ok(Self { timeout_seconds, notify, line: table.lines().of("notify") })
     }
+}
+
+/// Whether `word` holds a URL, which is all the secret that a webhook has, or a credential's header with its value.
+fn may_be_a_credential(word: &str) -> bool {
+    let word = word.to_ascii_lowercase();
+    let mut headers = word.match_indices(": ").filter_map(|(at, _)| word.split_at_checked(at));
+    let is_credential = |name: &str| CREDENTIAL_ENDINGS.iter().any(|ending| name.ends_with(ending));
+    word.contains("://") || headers.any(|(name, value)| is_credential(name) && !value.contains('$'))
 }
 
 /// The magnitude above which a request in this domain waits for an operator. With 0, every request does.

@@ -1,7 +1,9 @@
 //! Every way in which the law lets an agent reach a folder.
 
 use crate::kinds::Kind;
+use crate::kinds::files::{Cover, Rules};
 use crate::{Agent, Direct, Domain, Root, Sealed};
+use std::path::Path;
 
 /// One way to some files.
 #[derive(Clone, Copy, Debug)]
@@ -51,27 +53,51 @@ impl Kind {
 }
 
 impl Sealed {
+    /// Whether `way` leads to `path` with no `cover` on it: to see it or, for [`Cover::Protected`], to change it.
+    pub fn opens(&self, way: &Way<'_>, cover: Cover, path: &Path, is_folder: bool) -> Result<bool, String> {
+        let changes = cover == Cover::Protected;
+        let Some(within) = path.strip_prefix(&way.root.path).ok().filter(|_| way.writes || !changes) else {
+            return Ok(false);
+        };
+        if let Some(Kind::Files(files)) = way.domain.map(|domain| &domain.kind) {
+            return Ok(!files.rules().map_err(String::clone)?.covers(cover, within, is_folder));
+        }
+        let Some(view) = self.view_of(way) else { return Ok(false) };
+        // The innermost folder decides.
+        let mut folders = view.folders.iter().rev();
+        let Some((folder, within)) =
+            folders.find_map(|folder| Some((folder, path.strip_prefix(&folder.root.path).ok()?)))
+        else {
+            return Ok(false);
+        };
+        Ok((!changes || folder.changes.iter().any(|change| within.starts_with(change)))
+            && !Rules::layered(&folder.layers)?.covers(cover, within, is_folder))
+    }
+
     /// Every way of every agent.
     pub fn ways(&self) -> impl Iterator<Item = Way<'_>> {
-        self.agents.iter().flat_map(move |agent| {
-            let to_workspace = move |domain, writes: Option<bool>| {
-                let (root, writes) = agent.workspace.as_ref().zip(writes)?;
-                Some(Way { agent, domain, root, writes, line: agent.lines.of("workspace") })
-            };
-            let granted = self.reached(agent).flat_map(move |domain| {
-                let own = domain.kind.own_roots().into_iter().map(move |(key, root, writes)| Way {
-                    agent,
-                    domain: Some(domain),
-                    root,
-                    writes,
-                    line: domain.lines.of(key),
-                });
-                own.chain(to_workspace(Some(domain), domain.kind.changes_workspace()))
+        self.agents.iter().flat_map(|agent| self.ways_of(agent))
+    }
+
+    /// Every way of `agent`.
+    pub(crate) fn ways_of<'a>(&'a self, agent: &'a Agent) -> impl Iterator<Item = Way<'a>> {
+        let to_workspace = move |domain, writes: Option<bool>| {
+            let (root, writes) = agent.workspace.as_ref().zip(writes)?;
+            Some(Way { agent, domain, root, writes, line: agent.lines.of("workspace") })
+        };
+        let granted = self.reached(agent).flat_map(move |domain| {
+            let own = domain.kind.own_roots().into_iter().map(move |(key, root, writes)| Way {
+                agent,
+                domain: Some(domain),
+                root,
+                writes,
+                line: domain.lines.of(key),
             });
-            let direct = (agent.direct != Direct::None).then_some(agent.direct == Direct::Write);
-            let line = agent.lines.of("run");
-            let read = agent.run.read.iter().map(move |root| Way { agent, domain: None, root, writes: false, line });
-            granted.chain(to_workspace(None, direct)).chain(read)
-        })
+            own.chain(to_workspace(Some(domain), domain.kind.changes_workspace()))
+        });
+        let direct = (agent.direct != Direct::None).then_some(agent.direct == Direct::Write);
+        let line = agent.lines.of("run");
+        let read = agent.run.read.iter().map(move |root| Way { agent, domain: None, root, writes: false, line });
+        granted.chain(to_workspace(None, direct)).chain(read)
     }
 }

@@ -2,9 +2,8 @@
 
 use crate::links;
 use anyhow::{Context, Error, Result, bail};
-use pawl_law::kinds::Kind;
-use pawl_law::kinds::files::{Cover, Rules};
-use pawl_law::{Law, Way};
+use pawl_law::Law;
+use pawl_law::kinds::files::Cover;
 use pawl_stage::resolved;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -14,7 +13,7 @@ pub fn require_beyond(law: &Law, path: &Path, elsewhere: &str) -> Result<()> {
     for entry in entries(path).with_context(|| format!("cannot tell where {path:?} leads; give a plain path"))? {
         for way in law.ways().filter(|way| way.writes) {
             if let Ok(within) = entry.strip_prefix(&way.root.path)
-                && can_change(law, &way, &entry)?
+                && law.opens(&way, Cover::Protected, &entry, false).map_err(Error::msg)?
             {
                 bail!(
                     "the agent {} could change {entry:?} through {}, and so have the client run anything, outside \
@@ -43,20 +42,4 @@ fn entries(path: &Path) -> Option<BTreeSet<PathBuf>> {
     }
     found.insert(entry(&links::chain(path).last()?)?);
     Some(found)
-}
-
-fn can_change(law: &Law, way: &Way<'_>, entry: &Path) -> Result<bool> {
-    if let Some(Kind::Files(files)) = way.domain.map(|domain| &domain.kind) {
-        let rules = files.rules().map_err(|why| Error::msg(why.clone()))?;
-        return Ok(!rules.covers(Cover::Protected, entry.strip_prefix(&way.root.path)?, false));
-    }
-    let Some(view) = law.view_of(way) else { return Ok(false) };
-    // The innermost folder decides.
-    let mut folders = view.folders.iter().rev();
-    let Some((folder, within)) = folders.find_map(|folder| Some((folder, entry.strip_prefix(&folder.root.path).ok()?)))
-    else {
-        return Ok(false);
-    };
-    Ok(folder.changes.iter().any(|change| within.starts_with(change))
-        && !Rules::layered(&folder.layers).map_err(Error::msg)?.covers(Cover::Protected, within, false))
 }

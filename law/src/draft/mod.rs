@@ -110,6 +110,7 @@ pub fn draft(source: &[u8], amendment: &Amendment<'_>, host: &mut dyn Host) -> R
     reach::check(&law, host)?;
     crate::kinds::mcp::check_reaches(&law)?;
     crate::kinds::command::check_programs(&mut law, host)?;
+    reach::no_way_around_an_approval(&law)?;
     Ok(law)
 }
 

@@ -1,6 +1,8 @@
 //! Checks on what agents can reach, across the whole law.
 
 use super::table::LawError;
+use crate::kinds::Kind;
+use crate::kinds::files::Cover;
 use crate::{Domain, Host, Sealed, Way};
 use foldhash::{HashMap, HashSet};
 use std::collections::{BTreeMap, BTreeSet};
@@ -76,6 +78,53 @@ fn no_way_around_a_closing(law: &Sealed, ways: &[Way<'_>]) -> Result<(), LawErro
                     way.through(),
                 ),
             ));
+        }
+    }
+    Ok(())
+}
+
+/// What a `files` domain does only with an approval, its agent must not do unasked by another way: change the folder
+/// or, if the domain only reads, read it. A way to a named part of the folder is the operator's exception.
+pub(super) fn no_way_around_an_approval(law: &Sealed) -> Result<(), LawError> {
+    let asks = |domain: &Domain| domain.approval_above.is_some() && matches!(domain.kind, Kind::Files(_));
+    for agent in law.agents.iter().filter(|agent| law.reached(agent).any(asks)) {
+        let ways: Vec<_> = law.ways_of(agent).collect();
+        for (guard, guarded) in ways.iter().filter_map(|way| Some((way.domain.filter(|domain| asks(domain))?, way))) {
+            // Prices differ between domains, so two thresholds cannot be compared.
+            let is_laxer = |way: &&Way<'_>| match way.domain.and_then(|domain| domain.approval_above) {
+                Some(above) => above > 0 && guard.approval_above == Some(0),
+                None => true,
+            };
+            let (cover, verb, list) =
+                if guarded.writes { (Cover::Protected, "change", "protect") } else { (Cover::Hidden, "read", "hide") };
+            for way in ways.iter().filter(is_laxer) {
+                let line = way.domain.map_or(agent.lines.of("direct"), |domain| domain.lines.of("write"));
+                let folder = &guarded.root.path;
+                if !law.opens(way, cover, folder, true).map_err(|why| LawError::new(line, why))? {
+                    continue;
+                }
+                let fix = match (way.domain.map(|domain| &domain.kind), guarded.writes) {
+                    (None, true) => r#"write direct = "read""#,
+                    (None, false) => "narrow `direct` and `run.read`",
+                    (Some(Kind::Files(_)), true) => "give that approval = true too, or take out its `write`",
+                    (Some(_), true) => {
+                        r#"give that approval = true too, or name what it writes, as in write = ["target"]"#
+                    }
+                    (Some(_), false) => "give that approval = true too, or keep the two folders apart",
+                };
+                let within = folder.strip_prefix(&way.root.path).ok().filter(|within| within.file_name().is_some());
+                let or = within.map(|within| format!(", or add {:?} to `{list}`", Path::new("/").join(within)));
+                return Err(LawError::new(
+                    line,
+                    format!(
+                        "{} needs an approval, but the agent {} can {verb} {folder:?} without one through {}; {fix}{}",
+                        guarded.through(),
+                        law.agent_name(agent.number),
+                        way.through(),
+                        or.unwrap_or_default(),
+                    ),
+                ));
+            }
         }
     }
     Ok(())

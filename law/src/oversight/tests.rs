@@ -71,7 +71,7 @@ fn the_notifier_is_out_of_every_agents_reach() {
         ("srv/a/tell.py", true),
         ("cat /etc/x /srv/a/y z", true),
         ("--config=/link/a/c", true),
-        ("https://chat.test/srv/a", false),
+        ("/etc/srv/a", false),
     ] {
         let source = format!(
             "approval.notify = ['/bin/python3', '{word}']\ndomain.f = {{ kind = 'files', write = true }}\n\
@@ -79,5 +79,56 @@ fn the_notifier_is_out_of_every_agents_reach() {
         );
         let error = try_law(source.as_bytes()).err();
         assert_eq!(error.map(|error| error.message.contains("`notify`")), is_reached.then_some(true), "{word}");
+    }
+}
+
+#[test]
+fn the_notifiers_credentials_stay_out_of_the_law() {
+    let error = |word: &str| try_law(format!("[approval]\nnotify = ['/bin/curl',\n'{word}']").as_bytes()).err();
+    for word in ["https://chat.test/hush", "--url=tgram://hush", "Authorization: Bearer hush", "X-Api-Key: hush"] {
+        let error = error(word).unwrap();
+        assert!(error.line == 3 && error.message.contains("--config") && !error.message.contains("hush"), "{error}");
+    }
+    for word in ["/etc/chat.curlrc", "Content-Type: text/plain", r#"curl -H "Authorization: Bearer $KEY" "$CHAT""#] {
+        assert!(error(word).is_none(), "{word}");
+    }
+}
+
+#[test]
+fn no_other_way_leads_around_an_approval() {
+    let error = |guard: &str, other: &str, agent: &str| {
+        let source = format!(
+            "agent.a = {{ capacity = 1, workspace = '/srv/a', domains = ['guard', 'other'], {agent} }}\n\
+             domain.guard = {{ kind = 'files', approval = true, {guard} }}\ndomain.other = {{ {other} }}\n\
+             agent.b = {{ capacity = 1, workspace = '/srv/a', direct = 'write' }}"
+        );
+        try_law(source.as_bytes()).err()
+    };
+    let (all, part) = ("write = true", "write = true, root = '/srv/a/config'");
+    let [files, make] =
+        ["kind = 'files', ", "kind = 'command', argv = ['make'], "].map(|kind| move |more| format!("{kind}{more}"));
+    for (guard, other, agent, line, fix) in [
+        (all, files(all), "", 3, "take out its `write`"),
+        (all, files("write = true, approval_above = 9"), "", 3, "approval = true"),
+        (all, files("write = true, root = '/srv'"), "", 3, r#"add "/a" to `protect`"#),
+        (all, make(all), "", 3, r#"write = ["target"]"#),
+        (all, make(""), "direct = 'write'", 1, r#"direct = "read""#),
+        (part, make("write = ['config']"), "", 3, r#"add "/config" to `protect`"#),
+        ("", make(""), "", 3, "can read"),
+        ("root = '/srv/a/config'", files(""), "", 3, r#"add "/config" to `hide`"#),
+    ] {
+        let error = error(guard, &other, agent).unwrap();
+        assert!(error.line == line && error.message.contains(fix), "{other}: {error}");
+    }
+    for (guard, other) in [
+        (all, files("")),
+        (all, files("write = true, approval = true")),
+        (all, files("write = true, root = '/srv/a/scratch'")),
+        (all, make("write = ['target']")),
+        (all, "kind = 'command', argv = ['sh'], stdin = true, write = true".into()),
+        (part, files("write = true, protect = ['/config']")),
+        (part, make("write = true, protect = ['/config']")),
+    ] {
+        assert_eq!(error(guard, &other, "direct = 'read'").map(|error| error.message), None, "{other}");
     }
 }

@@ -25,7 +25,7 @@ const LAW_HEADERS: &[&str] = &[
     "x-http-method-override", "x-method-override", "x-original-url", "x-rewrite-url",
 ];
 /// A header whose name ends so is taken to hold a credential.
-const CREDENTIAL_ENDINGS: [&str; 6] = ["authorization", "cookie", "key", "password", "secret", "token"];
+pub(crate) const CREDENTIAL_ENDINGS: [&str; 6] = ["authorization", "cookie", "key", "password", "secret", "token"];
 /// They need a look inside the traffic.
 const REQUEST_KEYS: [&str; 8] = ["methods", "paths", "base", "headers", "allow_headers", "ca", "tls", "cost_per_kib"];
 

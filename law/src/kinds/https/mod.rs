@@ -11,6 +11,7 @@ mod tests;
 mod tool;
 
 pub use cost::Cost;
+pub(crate) use domain::CREDENTIAL_ENDINGS;
 pub use domain::HttpsDomain;
 pub(crate) use domain::{headers, require_no_credential, require_secrets, timeout_seconds};
 pub use interpret::Call;
