@@ -271,3 +271,13 @@ fn only_a_cache_lasts_between_runs() {
         assert_eq!(shell.says(script), expected);
     }
 }
+
+#[test]
+fn a_reopening_leaves_the_cache_behind() {
+    let (shell, script) = (Shell::new("cache = true"), "echo x >>~/.cache/a; wc -l <~/.cache/a");
+    shell.run(script);
+    shell.deployment.succeeds(&["renew", "me"]);
+    assert_eq!(shell.says(script), "2\n");
+    shell.deployment.succeeds(&["renew", "me", "--reopen"]);
+    assert_eq!(shell.says(script), "1\n");
+}

@@ -204,3 +204,15 @@ fn the_named_program_is_brought_in_unless_the_law_keeps_it_out() {
         assert_eq!(deployment.run(&["run", "--agent", "me", path.to_str().unwrap()]).status.code(), Some(code));
     }
 }
+
+#[test]
+fn a_reopening_ends_the_run_and_leaves_its_home_behind() {
+    let deployment = Deployment::new(&law(""));
+    let mut session = Session::new(&deployment);
+    session.says("echo guarded >~/notes");
+    deployment.succeeds(&["renew", "me"]);
+    assert_eq!(says(&deployment, "me", "cat ~/notes | tr a-z A-Z").matches("GUARDED").count(), 1);
+    deployment.succeeds(&["renew", "me", "--reopen"]);
+    session.running.wait_for("so this run was ended");
+    assert!(says(&deployment, "me", "cat ~/notes").contains("No such file"));
+}

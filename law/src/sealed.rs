@@ -67,6 +67,13 @@ pub struct Account {
     pub actions: Option<u64>,
 }
 
+impl Account {
+    /// What its home and its caches are called. They may hold what its closings guarded, so a reopening changes it.
+    pub fn folder_name(&self) -> String {
+        format!("{}.{}", self.name, self.reopened)
+    }
+}
+
 /// An agent that may act.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

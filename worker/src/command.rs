@@ -198,7 +198,7 @@ impl Commands {
         if command.cache {
             site.keep(
                 &self.home,
-                &Path::new("caches").join(self.law.agent_name(agent.number)).join(&domain.name),
+                &Path::new("caches").join(self.law.folder_name(agent)).join(&domain.name),
                 &view.home.join(".cache"),
             )?;
         }

@@ -23,12 +23,13 @@ pub(super) fn load(home: &Home, name: &str) -> Result<Brief> {
     Ok(law.brief(agent))
 }
 
-/// Says whether a law has been sealed since the last call, under which the agent has another jail or none.
+/// Says whether a law has been sealed since the last call, under which the agent has another jail or home, or none.
 pub(super) fn watch(home: &Home, brief: Brief) -> impl FnMut() -> bool {
     let sealed_at = || fs::metadata(home.sealed_law()).and_then(|file| file.modified()).ok();
     let mut known = None;
     move || {
         let now = sealed_at();
-        std::mem::replace(&mut known, now) != now && !load(home, &brief.agent).is_ok_and(|new| new.view == brief.view)
+        let is_same = |new: Brief| new.view == brief.view && new.folder_name == brief.folder_name;
+        std::mem::replace(&mut known, now) != now && !load(home, &brief.agent).is_ok_and(is_same)
     }
 }

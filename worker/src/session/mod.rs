@@ -87,7 +87,7 @@ fn run(home: &Home, name: &str, variables: &[OsString], argv: Vec<OsString>) -> 
     }
     let trees = Trees::new(writes)?;
     let mut site = Site::new(home, name, view, &trees, &jail)?;
-    site.keep(home, &Path::new("homes").join(name), &view.home)?;
+    site.keep(home, &Path::new("homes").join(&brief.folder_name), &view.home)?;
     let inherited = TERMINAL_VARIABLES.iter().filter_map(|&name| Some((name.into(), std::env::var_os(name)?)));
     site.plan.env.splice(..0, inherited.chain([("PAWL_SOCKET".into(), GATE_SOCKET.into())]));
     site.plan.env.extend(variables.iter().filter_map(|pair| program::variable(pair)));
