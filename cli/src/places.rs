@@ -1,6 +1,7 @@
 //! The folders that a command line and its environment name.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail, ensure};
+use pawl_law::{Law, SYSTEM_FOLDERS};
 use pawl_stage::system::SETTINGS;
 use pawl_stage::{Home, resolved};
 use std::path::{Path, PathBuf};
@@ -34,4 +35,16 @@ pub fn user_folder(name: &str, usual: &str) -> Option<PathBuf> {
 /// The absolute path in a variable.
 pub fn variable(name: &str) -> Option<PathBuf> {
     std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute())
+}
+
+/// Where `path` leads, which the operator gave with `option` for `what`. It fails if an agent of `law` can reach that.
+pub fn beyond_agents(law: &Law, path: &Path, what: &str, option: &str) -> Result<PathBuf> {
+    let real = std::path::absolute(path).and_then(|path| resolved(&path));
+    let real = real.with_context(|| format!("cannot tell where {path:?} leads; give {option} a plain path"))?;
+    let fix = format!("so {what} must not lie there; name another place with {option}");
+    if let Some(way) = law.ways().find(|way| real.starts_with(&way.root.path)) {
+        bail!("an agent can reach {:?} through {} (law.toml:{}), {fix}", way.root.path, way.through(), way.line);
+    }
+    ensure!(!SYSTEM_FOLDERS.iter().any(|system| real.starts_with(system)), "every jail can read {real:?}, {fix}");
+    Ok(real)
 }

@@ -161,3 +161,14 @@ fn slow_strangers_neither_keep_out_nor_push_out_a_token() {
     assert!(descriptors < CONNECTIONS_MAX + 32, "{descriptors}");
     assert_eq!(strangers[0].stream.read(&mut [0]).unwrap(), 0);
 }
+
+#[test]
+fn no_token_is_kept_where_an_agent_can_read_or_under_a_name_that_is_not_hidden() {
+    let deployment = Deployment::new(LAW);
+    for (file, words) in [("ws/dashboard.key", "an agent can reach"), ("token.txt", "ends in .key")] {
+        let command =
+            deployment.command(&["dashboard", "--listen", "127.0.0.1:0", "--token-file", &format!("../{file}")]);
+        let said = crate::harness::Running::spawn(command).find_line(|_| true).unwrap();
+        assert!(said.contains(words) && !deployment.path(file).exists(), "{said}");
+    }
+}

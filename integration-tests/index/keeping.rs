@@ -128,8 +128,9 @@ fn the_index_is_private_whatever_the_umask() {
     assert_eq!(mode(&deployment.path("home/index")), 0o700);
 
     // It does not take over a folder that is in use.
-    fs::set_permissions(deployment.path("ws"), fs::Permissions::from_mode(0o755)).unwrap();
-    assert!(deployment.fails(&["trace", "t1", "--index", "."]).contains("holds other files"));
+    deployment.write("used/file", "");
+    fs::set_permissions(deployment.path("used"), fs::Permissions::from_mode(0o755)).unwrap();
+    assert!(deployment.fails(&["trace", "t1", "--index", "../used"]).contains("holds other files"));
     let rooted = LAW.replace("write = true", "root = \"{dir}/home/index\"");
     deployment.write_law(&rooted);
     assert!(deployment.fails(&["seal"]).contains("law.toml:"));
@@ -168,4 +169,16 @@ fn a_mistyped_home_gets_no_index() {
     let deployment = Deployment::empty("typo");
     assert!(deployment.fails(&["trace", "t1"]).contains("check the path or `--home`"));
     assert!(!deployment.home.path().exists());
+}
+
+#[test]
+fn no_index_is_kept_where_an_agent_can_read() {
+    let (deployment, _) = after_one_turn();
+    std::os::unix::fs::symlink("ws", deployment.path("link")).unwrap();
+    for (command, folder) in [(["trace", "t1"], "index"), (["index", "ingest"], "../link/index")] {
+        let said = deployment.fails(&[&command[..], &["--index", folder]].concat());
+        assert!(said.contains("through the domain files (law.toml:3)") && said.contains("with --index"), "{said}");
+    }
+    assert!(!deployment.path("ws/index").exists());
+    deployment.succeeds(&["trace", "t1", "--index", "../elsewhere"]);
 }

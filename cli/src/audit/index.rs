@@ -1,13 +1,14 @@
 //! `pawl index`.
 
 use super::{Output, exit, time};
+use crate::places::beyond_agents;
 use crate::text::{counted, remark};
 use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
-use pawl_audit::Time;
 use pawl_audit::index::rusqlite::{self, Connection};
 use pawl_audit::index::{self, Format, Index, Log, Progress, Scope, Watcher};
 use pawl_audit::text::Escaped;
+use pawl_audit::{Laws, Time};
 use pawl_stage::Home;
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -17,7 +18,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-/// Keep the tool-call ledger: a SQLite index of the logs, for `pawl trace`, SQL and spreadsheets
+/// Keep the index: a SQLite database of the logs, for `pawl trace`, SQL and spreadsheets
 ///
 /// Whatever reads the index brings it up to date first, and rebuilds it if it is missing or damaged. No verdict depends
 /// on it.
@@ -26,7 +27,7 @@ use std::time::Duration;
   pawl index update                     Catch up, and say what the index holds
   pawl index add /srv/copies/web-2      Also index another host's logs
   other-tool --json | pawl index ingest
-  pawl index export --format csv > ledger.csv")]
+  pawl index export --format csv > index.csv")]
 pub struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -77,9 +78,9 @@ enum Command {
         /// JSON Lines [default: standard input]
         file: Option<PathBuf>,
     },
-    /// Write the ledger to standard output, in the order in which rows were logged or ingested
+    /// Write the index to standard output, in the order in which rows were logged or ingested
     #[command(after_help = "Examples:
-  pawl index export > ledger.jsonl
+  pawl index export > index.jsonl
   pawl index export --format csv --agent coder --since 24h > coder.csv")]
     Export {
         /// JSON Lines, or CSV in which no text can act as a formula
@@ -93,14 +94,24 @@ enum Command {
 /// Where the index is.
 #[derive(clap::Args)]
 pub struct Location {
-    /// The index's folder, which no agent should reach [default: index/ in the home, or /var/lib/pawl/index/UID]
+    /// The index's folder, out of every agent's reach [default: index/ in the home, or /var/lib/pawl/index/UID]
     #[arg(long, global = true, env = "PAWL_INDEX", value_name = "DIR", display_order = 99)]
     index: Option<PathBuf>,
 }
 
 impl Location {
     pub fn open(&self, home: &Home) -> Result<Index> {
-        Ok(Index::open(home, self.index.as_deref())?)
+        Ok(Index::open(home, self.folder(home)?)?)
+    }
+
+    /// The one that was named. A home with no law has no agents.
+    fn folder(&self, home: &Home) -> Result<Option<&Path>> {
+        if let Some((folder, law)) =
+            self.index.as_ref().and_then(|folder| Some((folder, Laws::new(home).newest().ok()?)))
+        {
+            beyond_agents(&law, folder, "the index, which has the reasons for refusals,", "--index")?;
+        }
+        Ok(self.index.as_deref())
     }
 }
 
@@ -160,7 +171,7 @@ pub(super) fn watched<T>(is_asked_for: bool, work: impl FnOnce(Watcher<'_>) -> T
 
 pub(super) fn run(Arguments { command, location }: Arguments, home: &Home, out: &mut Output) -> Result<ExitCode> {
     let mut index = match command {
-        Command::Add { .. } | Command::Ingest { .. } => Index::create(home, location.index.as_deref())?,
+        Command::Add { .. } | Command::Ingest { .. } => Index::create(home, location.folder(home)?)?,
         _ => location.open(home)?,
     };
     let is_rebuild = matches!(command, Command::Rebuild);

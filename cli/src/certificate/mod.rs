@@ -5,9 +5,9 @@ mod issue;
 
 pub use gate::Replacement;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use pawl_law::Law;
-use pawl_stage::{Home, now_us, resolved};
+use pawl_stage::{Home, now_us};
 use serde::Serialize;
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
@@ -74,10 +74,8 @@ pub fn run(Arguments { agent, days, out, gate: _ }: Arguments, home: &Home, json
         pawl_abi::bounds::is_name(&agent),
         "{agent:?} is not a name; use 1 to 64 of the characters A-Z, a-z, 0-9, _ and -"
     );
-    let folder = resolved(&std::path::absolute(out.unwrap_or_else(|| format!("{agent}-certificate").into()))?)?;
-    if let Some(way) = law.ways().find(|way| folder.starts_with(&way.root.path)) {
-        bail!("an agent can reach {:?}, so the key must not lie there; name another folder with --out", way.root.path);
-    }
+    let folder = out.unwrap_or_else(|| format!("{agent}-certificate").into());
+    let folder = crate::places::beyond_agents(&law, &folder, "the key", "--out")?;
     let expires = Duration::from_secs(now().as_secs()) + Duration::from_hours(24 * days);
     let issued = issue::for_agent(&agent, now(), expires)?;
     write_all(
