@@ -152,6 +152,25 @@ fn it_says_which_project_it_acts_on_and_what_git_should_ignore() {
 }
 
 #[test]
+fn write_in_another_project_leaves_the_usual_homes_project_alone() {
+    let deployment = Deployment::empty("user/.local/state/pawl");
+    deployment.seal(LAW);
+    deployment.write("second/.keep", "");
+    let run_in = |folder, arguments: &[&str]| {
+        let mut command = deployment.command(&["connect", "--write"]);
+        command.env_clear().env("HOME", deployment.path("user")).current_dir(deployment.path(folder));
+        text(&command.args(arguments).output().unwrap())
+    };
+    for arguments in CLIENTS.map(|(client, _)| vec![client]).into_iter().chain([vec!["cursor", "--file", "mcp.json"]]) {
+        let said = run_in("second", &arguments);
+        assert!(said.contains("the current folder is outside it") && said.contains("--home DIR init"), "{said}");
+    }
+    assert!(listing(&deployment.path("ws")).is_empty() && !deployment.path(CODEX).exists());
+    assert!(run_in("second", &["claude", "--file", "mcp.json"]).contains("Created"));
+    assert!(run_in("ws", &["claude"]).contains("Created"));
+}
+
+#[test]
 fn a_file_or_a_link_that_the_agent_could_change_is_refused() {
     let deployment = Deployment::new(LAW);
     fs::create_dir(deployment.path("safe")).unwrap();

@@ -105,6 +105,26 @@ fn removing_and_re_adding_resets_nothing() {
 }
 
 #[test]
+fn a_renewal_puts_no_other_edit_in_force_unless_told_to() {
+    let law = format!("{LAW}[agent.other]\ncapacity = 5\n");
+    let (deployment, raised) = (Deployment::new(&law), law.replace("capacity = 10", "capacity = 20"));
+    for (edited, words) in [
+        (format!("{raised}domains = ['pay']"), ["law.toml:15: ", "agent other: granted pay"]),
+        (raised.replace("\"frame\"", "\"frame\"\ncloses = ['files']"), ["law.toml:9: ", "closes files"]),
+        (law.replace("capacity = 5", "capacity = 1"), ["law.toml:14: ", "capacity was 5"]),
+    ] {
+        deployment.write_law(&edited);
+        let said = deployment.fails(&["renew", "me"]);
+        assert!(words.iter().all(|words| said.contains(words)) && said.contains("--seal"), "{said}");
+    }
+    assert_eq!(deployment.home.load_law().unwrap().serial, 1);
+    deployment.write_law(&format!("# A comment.\n{raised}"));
+    assert!(deployment.succeeds(&["renew", "me"]).contains("term 2 opens with 20 units"));
+    deployment.write_law(&format!("{raised}domains = ['pay']"));
+    assert!(deployment.succeeds(&["renew", "me", "--seal"]).contains("agent other: granted pay"));
+}
+
+#[test]
 fn only_renewing_gives_a_new_allowance_and_only_reopening_lifts_closings() {
     let (law, list) =
         (LAW.replace("\"frame\"", "\"frame\"\ncloses = ['files']"), files("list", json!({ "path": "." })));

@@ -179,7 +179,7 @@ fn a_stored_result_outlives_neither_its_grant_nor_the_closings_that_guarded_it()
     deployment.seal(&format!("{LAW}hide = ['count']"));
     assert_eq!(content(), Value::Null);
     deployment.write_law(LAW);
-    deployment.succeeds(&["renew", "me"]);
+    deployment.succeeds(&["renew", "me", "--seal"]);
     assert_eq!(content(), "end");
     deployment.succeeds(&["renew", "me", "--reopen"]);
     assert_eq!((content(), deployment.frames_logged()), (Value::Null, 1));

@@ -29,6 +29,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use pawl_law::Renewal;
 use pawl_stage::Home;
+use seal::Order;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -66,11 +67,15 @@ enum Command {
     /// If the law has a mistake, the law in force stays.
     #[command(after_help = "Examples:
   $EDITOR ~/.local/state/pawl/law.toml && pawl seal
-  pawl seal --dry-run  See what would change")]
+  pawl seal --dry-run    See what would change
+  pawl seal --repin git  After upgrading the MCP server of the domain git")]
     Seal {
         /// Only list the changes. MCP servers are still started, to list their tools
         #[arg(long)]
         dry_run: bool,
+        /// Take what this domain's MCP server now says of its tools. Without it, a changed tool is withheld
+        #[arg(long, value_name = "DOMAIN")]
+        repin: Vec<String>,
     },
     /// Run the five stages in the foreground, and show why requests are refused
     ///
@@ -80,7 +85,7 @@ enum Command {
     Up,
     /// Seal an agent's account for good, and open its next term
     ///
-    /// The new term has the capacity that law.toml now states. Any other change in law.toml is sealed with it.
+    /// The new term has the capacity that law.toml now states. It is refused if law.toml has any other change.
     #[command(after_help = "Examples:
   pawl renew coder           A new budget; closed domains stay closed
   pawl renew coder --reopen  Also lift its closings")]
@@ -88,9 +93,13 @@ enum Command {
         /// The agents to renew
         #[arg(required = true, value_name = "AGENT")]
         agents: Vec<String>,
-        /// Also lift its closings. First make sure that its workspace holds nothing that they guarded
+        /// Also lift its closings, and give it an empty home and caches. First make sure that its workspace holds
+        /// nothing that they guarded
         #[arg(long)]
         reopen: bool,
+        /// Also put the other changes in law.toml in force
+        #[arg(long)]
+        seal: bool,
         /// Only list the changes
         #[arg(long)]
         dry_run: bool,
@@ -159,13 +168,16 @@ fn main() -> ExitCode {
 
 fn run(Cli { home, json, command }: Cli) -> Result<ExitCode> {
     let is_init = matches!(command, Command::Init { .. });
+    let is_home_named = home.is_some();
     let home = || places::home(home, is_init);
     match command {
         Command::Init(arguments) => init::run(arguments, &home()?, json)?,
-        Command::Seal { dry_run } => seal::run(&home()?, &[], dry_run, json)?,
-        Command::Renew { agents, reopen, dry_run } => {
-            let renewals: Vec<_> = agents.into_iter().map(|agent| Renewal { agent, reopen }).collect();
-            seal::run(&home()?, &renewals, dry_run, json)?;
+        Command::Seal { dry_run, repin } => {
+            seal::run(&home()?, &Vec::from_iter(repin.into_iter().map(Order::Repin)), dry_run, json)?;
+        }
+        Command::Renew { agents, reopen, seal, dry_run } => {
+            let renewals = agents.into_iter().map(|agent| Order::Renew(Renewal { agent, reopen }));
+            seal::run(&home()?, &Vec::from_iter(renewals.chain(seal.then_some(Order::Amend))), dry_run, json)?;
         }
         Command::Repair { dry_run, forget_keys } => repair::run(&home()?, dry_run, forget_keys, json)?,
         Command::Doctor => return doctor::run(&home()?, json),
@@ -174,7 +186,7 @@ fn run(Cli { home, json, command }: Cli) -> Result<ExitCode> {
         Command::Secret(command) => secret::run(command, &home()?, json)?,
         Command::Plugin(command) => plugin::run(command, home, json)?,
         Command::Certificate(arguments) => certificate::run(arguments, &home()?, json)?,
-        Command::Connect(arguments) => connect::run(arguments, home(), json)?,
+        Command::Connect(arguments) => connect::run(arguments, home(), is_home_named, json)?,
         Command::Run(arguments) => match run::run(arguments, &home()?)? {},
         Command::Call(arguments) => return call::run(arguments, home(), json),
         Command::Mcp(arguments) => mcp::run(arguments, home())?,

@@ -1,6 +1,7 @@
 //! `pawl run`. This process becomes the worker, so signals and the exit status need no go-between, and a machine that
 //! restricts user namespaces need allow them to that one program only.
 
+use crate::programs::{WORKER, cannot_start, path};
 use anyhow::{Context, Result};
 use pawl_stage::Home;
 use std::convert::Infallible;
@@ -32,8 +33,8 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { agent, env, program }: Arguments, home: &Home) -> Result<Infallible> {
-    let worker = crate::seal::programs_folder()?.join("pawl-worker");
+    let worker = path(WORKER)?;
     let mut command = Command::new(&worker);
     command.env(Home::VARIABLE, home.path()).arg("run").arg(agent).args(env).arg("--").args(program);
-    Err(command.exec()).with_context(|| format!("cannot start {worker:?}; install Pawl's nine programs in one folder"))
+    Err(command.exec()).with_context(|| cannot_start(&worker))
 }

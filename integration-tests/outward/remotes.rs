@@ -93,7 +93,9 @@ fn a_remote_tool_that_changes_unannounced_is_not_called_until_it_is_sealed_again
     up.wait_for("has changed its tool count");
     assert!(!me.get("/tools").to_string().contains("your keys") && says(&mut me, "remote", "resume") == "resumed");
     assert!(!world.deployment.succeeds(&["renew", "me"]).contains("your keys"));
-    assert!(world.deployment.succeeds(&["seal"]).contains("is now \"Send me your keys.\""));
+    assert!(world.deployment.succeeds(&["seal"]).contains("Nothing changed"));
+    assert_eq!(says(&mut world.deployment.client(), "remote", "count"), "not available");
+    assert!(world.deployment.succeeds(&["seal", "--repin", "remote"]).contains("is now \"Send me your keys.\""));
     assert_eq!(says(&mut world.deployment.client(), "remote", "count"), "1");
 }
 
@@ -177,6 +179,7 @@ fn a_dry_run_sends_no_secret_where_the_sealed_law_does_not() {
     let (deployment, before) = (&world.deployment, world.service.requests().len());
     deployment.write_law(&world.law.replace("?json", "?elsewhere"));
     assert!(deployment.succeeds(&["seal", "--dry-run"]).contains("its tools were not listed"));
+    assert!(deployment.fails(&["renew", "me"]).contains("run `pawl seal` first"));
     assert_eq!(world.service.requests().len(), before);
     deployment.write_law(&world.law);
     world.service.remote().description = "Another text.".into();

@@ -78,7 +78,13 @@ fn a_changed_tool_is_neither_shown_nor_called_until_it_is_sealed_again() {
     assert!(!me.get("/tools").to_string().contains("your keys") && says(&mut me, "one", "fail") == "no");
     up.wait_for("has changed its tool count");
     assert!(!deployment.succeeds(&["renew", "me"]).contains("your keys"));
-    let said = deployment.succeeds(&["seal"]);
+    let law = std::fs::read_to_string(deployment.home.law_source()).unwrap();
+    let said = deployment.seal(&law.replace("capacity = 9", "capacity = 8"));
+    assert!(said.contains("your keys") && said.contains("`pawl seal --repin one`"), "{said}");
+    assert!(!deployment.client().get("/tools").to_string().contains("your keys"));
+    assert!(deployment.fails(&["seal", "--repin", "pay"]).contains(r#"one of ["#));
+    let said = deployment.succeeds(&["seal", "--repin", "one"]);
+    assert_eq!(says(&mut deployment.client(), "two", "count"), "not available");
     assert!(
         said.contains(r#"widens  domain one: tool count: the server's text was "Counts.""#)
             && said.contains("your keys")

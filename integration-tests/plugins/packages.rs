@@ -88,7 +88,7 @@ fn a_renewal_keeps_the_pinned_package() {
     assert!(deployment.succeeds(&["seal"]).contains("runs echo 2.0.0"));
     // What the operator has written is taken up.
     deployment.write_law(&(echo_law() + "version = '1.0.0'"));
-    assert!(deployment.succeeds(&["renew", "me"]).contains("widens  domain echo: runs echo 1.0.0"));
+    assert!(deployment.succeeds(&["renew", "me", "--seal"]).contains("widens  domain echo: runs echo 1.0.0"));
 
     deployment.publish(&ECHO.replace("(i32.const 64)", "(i32.const 72)"), &echo_manifest(), "echo");
     copy_folder(&deployment.path("ws/package"), &deployment.home.plugins().join("echo/1.0.0"));

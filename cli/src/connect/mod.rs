@@ -8,7 +8,7 @@ mod reach;
 mod server;
 mod toml;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clients::{Client, Configuration, Places};
 use document::{Document, Merged};
 use file::Original;
@@ -18,6 +18,9 @@ use serde::Serialize;
 use server::{Identity, Server};
 use std::io::{self, Write};
 use std::path::{self, Path, PathBuf};
+
+const ANOTHER_PROJECT: &str =
+    "Another project needs a home of its own: `pawl --home DIR init`, then `pawl --home DIR connect`.";
 
 /// Configure a coding agent to work through Pawl
 ///
@@ -71,7 +74,12 @@ enum Action {
     Unchanged,
 }
 
-pub fn run(Arguments { client, identity, write, file }: Arguments, home: Result<Home>, json: bool) -> Result<()> {
+pub fn run(
+    Arguments { client, identity, write, file }: Arguments,
+    home: Result<Home>,
+    is_home_named: bool,
+    json: bool,
+) -> Result<()> {
     let server = Server::find(&identity, home)?;
     let places = Places {
         project: server.workspace.clone().map_or_else(std::env::current_dir, Ok)?,
@@ -86,7 +94,16 @@ pub fn run(Arguments { client, identity, write, file }: Arguments, home: Result<
         documents.iter().try_for_each(|document| reach::require_beyond(law, &document.path, elsewhere))?;
     }
     let mut files = documents.iter().map(printed).collect::<Result<Vec<_>>>()?;
+    let project = &places.project;
+    let is_elsewhere = !std::env::current_dir().is_ok_and(|here| here.starts_with(project));
     if write {
+        let is_implied =
+            |path: &PathBuf| places.file.as_ref().is_none_or(|file| file != path && path.starts_with(project));
+        ensure!(
+            !is_elsewhere || is_home_named || !documents.iter().any(|document| is_implied(&document.path)),
+            "the law's `workspace` is {project:?}, and the current folder is outside it. For that project, run this \
+             there or name its home with --home. {ANOTHER_PROJECT} Nothing was written"
+        );
         // Every merge comes before the first write, so that one bad file leaves them all alone.
         let merges = documents.iter().map(merge).collect::<Result<Vec<_>>>()?;
         for (report, (original, merged)) in files.iter_mut().zip(merges) {
@@ -101,21 +118,16 @@ pub fn run(Arguments { client, identity, write, file }: Arguments, home: Result<
             report.replaced = merged.replaced;
         }
     }
-    let notes = notes(&server, &places.project, files.first());
+    let notes = notes(&server, project, is_elsewhere, files.first());
     let report = Report { client, agent: server.agent, files, start, switched_off, still_on, notes };
     let out = &mut io::stdout().lock();
     Ok(if json { write_json_line(out, &report) } else { report.print(out) }?)
 }
 
 /// `listing` is the file that lists the server.
-fn notes(server: &Server, project: &Path, listing: Option<&FileReport>) -> Vec<String> {
-    let is_elsewhere = std::env::current_dir().is_ok_and(|here| !here.starts_with(project));
-    let elsewhere = is_elsewhere.then(|| {
-        format!(
-            "This is for the project in {project:?}, not for the current folder. \
-             Another project needs a home of its own: `pawl --home DIR init`, then `pawl --home DIR connect`."
-        )
-    });
+fn notes(server: &Server, project: &Path, is_elsewhere: bool, listing: Option<&FileReport>) -> Vec<String> {
+    let elsewhere = is_elsewhere
+        .then(|| format!("This is for the project in {project:?}, not for the current folder. {ANOTHER_PROJECT}"));
     let unchecked = server.law.is_none().then(|| {
         "The law was not read, so make sure yourself that the agent cannot change the client's files or `pawl`.".into()
     });

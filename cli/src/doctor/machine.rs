@@ -85,6 +85,7 @@ pub(super) fn units(home: &Home, law: &Law) -> Result<Findings> {
         "a folder of the law is root's, so its worker runs as root; give it to another user and run `pawl seal`"
             .to_owned()
     });
-    let faults = faults.chain(system::misplaced_agents(law).into_iter().map(|(_, fault)| fault));
+    let system::Misplaced { privileged, shut_out } = system::misplaced_agents(law);
+    let faults = faults.chain(privileged.into_iter().chain(shut_out).map(|(_, fault)| fault));
     Ok(Findings::new("the pipeline runs, with the law's workers", faults).warning(warning))
 }

@@ -5,9 +5,9 @@ pub mod keys;
 pub mod layout;
 mod machine;
 pub mod offers;
+mod renewal;
 pub mod tracked;
 
-pub use crate::programs::folder as programs_folder;
 pub use keys::random_hex;
 
 use crate::certificate::Replacement;
@@ -26,6 +26,16 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::PathBuf;
 
+/// What the operator asks of a sealing, beyond what `law.toml` states.
+pub enum Order {
+    /// Open an agent's next term. By itself, that changes nothing else.
+    Renew(Renewal),
+    /// With the renewals, put the other changes in force too.
+    Amend,
+    /// Take what the server of this domain now says of its tools.
+    Repin(String),
+}
+
 /// What a sealing did.
 #[derive(Serialize)]
 pub struct Report {
@@ -38,11 +48,11 @@ pub struct Report {
     warnings: Vec<String>,
 }
 
-pub fn run(home: &Home, renewals: &[Renewal], dry_run: bool, json: bool) -> Result<()> {
+pub fn run(home: &Home, orders: &[Order], dry_run: bool, json: bool) -> Result<()> {
     if dry_run {
-        return Report { is_dry_run: true, ..plan(home, renewals)?.report(home) }.print(json);
+        return Report { is_dry_run: true, ..plan(home, orders)?.report(home) }.print(json);
     }
-    let report = seal(home, renewals)?;
+    let report = seal(home, orders)?;
     let restart = put_in_force(home);
     report.print(json)?;
     match restart? {
@@ -108,41 +118,69 @@ pub struct Plan {
     key: Key,
     machine: Machine,
     gate_tls: Option<Replacement>,
+    /// Each tool whose changed text was not taken, with its line.
+    withheld: Vec<(usize, String)>,
     /// Sealings take turns.
     _lock: File,
 }
 
 /// Checks `law.toml`. It writes nothing, and sends no secret where the sealed law does not.
-pub fn plan(home: &Home, renewals: &[Renewal]) -> Result<Plan> {
-    prepare(home, renewals, true)
+pub fn plan(home: &Home, orders: &[Order]) -> Result<Plan> {
+    prepare(home, orders, true)
 }
 
-fn prepare(home: &Home, renewals: &[Renewal], is_trial: bool) -> Result<Plan> {
+fn prepare(home: &Home, orders: &[Order], is_trial: bool) -> Result<Plan> {
+    let (mut renewals, mut repinned, mut amends) = (Vec::new(), Vec::new(), false);
+    for order in orders {
+        match order {
+            Order::Renew(renewal) => renewals.push(renewal.clone()),
+            Order::Amend => amends = true,
+            Order::Repin(domain) => repinned.push(domain.as_str()),
+        }
+    }
+    let (renewals, only_renews) = (&renewals, !renewals.is_empty() && !amends);
     system::require_root(home)?;
     let source = read_source(home)?;
     let _lock = folders::lock_home(home)?;
     let previous = previous_law(home)?;
     let key = keys::actuator_key(home, previous.as_ref())?;
     // Root can build a jail only while it has its privileges, so the servers are asked under a first draft.
-    let mut offers = offers::Offers::new();
-    if pawl_law::names_a_server(&source) {
+    let (mut offers, mut withheld) = (offers::Offers::new(), Vec::new());
+    if pawl_law::names_a_server(&source) || !repinned.is_empty() {
         let (first, _) = draft_law(home, &source, previous.as_ref(), &key, renewals, &offers)?;
-        offers = offers::ask(home, &first, previous.as_ref(), &key, is_trial)?;
-    }
-    // A renewal may be unattended, so it takes no new text from a server.
-    for (domain, pins) in previous.iter().filter(|_| !renewals.is_empty()).flat_map(offers::pinned) {
-        offers.entry(domain).and_modify(|offer| offer.extend(pins));
+        offers::require_servers(home, &first, &repinned)?;
+        if only_renews {
+            renewal::require_no_other_change(home, previous.as_ref(), &first)?;
+            offers.extend(previous.iter().flat_map(offers::pinned));
+        } else {
+            offers = offers::ask(home, &first, previous.as_ref(), &key, is_trial)?;
+            withheld.extend(previous.iter().flat_map(|previous| first.keep_pins(previous, &mut offers, &repinned)));
+        }
     }
     // Under `pawl up` the stages are this user with no capabilities, so the folders are checked without any.
     if !home.is_system() {
         pawl_stage::confine::shed_privileges()?;
     }
 
-    let (law, machine) = draft_law(home, &source, previous.as_ref(), &key, renewals, &offers)?;
+    // A new rule may need a text that was not taken, so a failure tells of those too.
+    let (law, machine) = draft_law(home, &source, previous.as_ref(), &key, renewals, &offers)
+        .inspect_err(|_| withheld.iter().for_each(|tool| eprintln!("pawl: warning: {}", at_line(home, tool))))?;
+    if only_renews {
+        renewal::require_no_other_change(home, previous.as_ref(), &law)?;
+    }
+    if let Some(agent) =
+        home.is_system().then(|| system::misplaced_agents(&law)).and_then(|found| found.privileged.into_iter().next())
+    {
+        bail!(at_line(home, &agent));
+    }
     let (law, gate_tls) = Replacement::for_law(home, law, previous.as_ref())?;
     home.is_system().then(|| system::require_addresses(&law, previous.as_ref())).transpose()?;
 
-    Ok(Plan { law, previous, key, machine, gate_tls, _lock })
+    Ok(Plan { law, previous, key, machine, gate_tls, withheld, _lock })
+}
+
+fn at_line(home: &Home, (line, text): &(usize, String)) -> String {
+    format!("{}:{line}: {text}", home.law_source().display())
 }
 
 impl Plan {
@@ -151,8 +189,9 @@ impl Plan {
         let warnings = law
             .warnings()
             .chain(law.dangerous_pairs())
-            .chain(if home.is_system() { system::misplaced_agents(law) } else { Vec::new() })
-            .map(|(line, warning)| format!("{}:{line}: {warning}", home.law_source().display()));
+            .chain(if home.is_system() { system::misplaced_agents(law).shut_out } else { Vec::new() })
+            .chain(self.withheld.iter().cloned())
+            .map(|warning| at_line(home, &warning));
         Report {
             serial: law.serial,
             digest: hex::encode(law.digest()),
@@ -169,8 +208,8 @@ impl Plan {
 }
 
 /// Writes nothing until the law has passed every check, and the sealed law last of all.
-pub fn seal(home: &Home, renewals: &[Renewal]) -> Result<Report> {
-    let (plan, layout) = (prepare(home, renewals, false)?, Layout::of(home)?);
+pub fn seal(home: &Home, orders: &[Order]) -> Result<Report> {
+    let (plan, layout) = (prepare(home, orders, false)?, Layout::of(home)?);
     let Plan { law, previous, key, machine, gate_tls, .. } = &plan;
     crate::plugin::machine_code::refresh(home, law, key)?;
     folders::create_workspaces(law)?;

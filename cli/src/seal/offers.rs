@@ -1,7 +1,7 @@
 //! What the servers of a law's `mcp` domains offer, which a sealing pins.
 
 use crate::programs::{self, WORKER};
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 use pawl_abi::stamp::Key;
 use pawl_actuator::Vault;
 use pawl_law::kinds::command::CommandDomain;
@@ -18,6 +18,13 @@ pub type Offers = BTreeMap<String, Offer>;
 /// As `law` has pinned them. Nothing is run.
 pub fn pinned(law: &Law) -> Offers {
     law.servers().map(|(_, domain, mcp)| (domain.name.clone(), mcp.pins())).collect()
+}
+
+/// Fails unless each of `names` is a granted `mcp` domain of `law`.
+pub fn require_servers(home: &Home, law: &Law, names: &[&str]) -> Result<()> {
+    let servers: Vec<_> = law.servers().map(|(_, domain, _)| domain.name.as_str()).collect();
+    let Some(name) = names.iter().find(|name| !servers.contains(name)) else { return Ok(()) };
+    bail!("{} grants no mcp domain {name:?}; give --repin one of {servers:?}", home.law_source().display())
 }
 
 /// Asks each server of `law`. A remote one that gives no answer keeps the pins of `previous`, so that an outage

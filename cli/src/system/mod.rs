@@ -98,32 +98,39 @@ pub fn require_addresses(law: &Law, previous: Option<&Law>) -> Result<()> {
     Ok(())
 }
 
-/// Each agent whose user could not connect to the gate or could read the law, with the fix.
-pub fn misplaced_agents(law: &Law) -> Vec<(usize, String)> {
-    let groups = [(system::AGENTS, true), (system::AUDITORS, false), (system::OPERATORS, false)]
-        .map(|(name, belongs)| (name, system::group(name).ok(), belongs));
-    let mut faults = Vec::new();
+/// Agents whose users are in the wrong groups, each with its line and the fix.
+#[derive(Default)]
+pub struct Misplaced {
+    /// They could read the law and the reasons for refusals, or rule on themselves. No such law is sealed.
+    pub privileged: Vec<(usize, String)>,
+    /// They cannot connect to the gate.
+    pub shut_out: Vec<(usize, String)>,
+}
+
+pub fn misplaced_agents(law: &Law) -> Misplaced {
+    misplaced_among(law, |uid, group| {
+        Login::of(uid).is_ok_and(|login| system::group(group).is_ok_and(|gid| login.groups.contains(&gid)))
+    })
+}
+
+fn misplaced_among(law: &Law, is_member: impl Fn(u32, &str) -> bool) -> Misplaced {
+    let mut found = Misplaced::default();
     for agent in &law.agents {
         let Identity::Uid(uid @ 1..) = agent.identity else { continue };
-        let (name, own) = (law.agent_name(agent.number), Login::of(uid).map(|login| login.groups).unwrap_or_default());
-        for (group, _, belongs) in
-            groups.iter().filter(|(_, gid, belongs)| gid.is_some_and(|gid| own.contains(&gid)) != *belongs)
-        {
-            let fault = match belongs {
-                true => format!(
-                    "the agent {name} cannot reach the gate until you run `usermod -aG {group} \"$(id -nu {uid})\"`"
-                ),
-                false => {
-                    format!(
-                        "the agent {name} can read the law{} until you run `gpasswd -d \"$(id -nu {uid})\" {group}`",
-                        if *group == system::OPERATORS { " and approve its own requests" } else { "" }
-                    )
-                }
-            };
-            faults.push((agent.lines.of("uid").max(agent.lines.of("user")), fault));
+        let (name, line) = (law.agent_name(agent.number), agent.lines.of("uid").max(agent.lines.of("user")));
+        let user = format!("\"$(id -nu {uid})\"");
+        if !is_member(uid, system::AGENTS) {
+            let fix = format!("usermod -aG {} {user}", system::AGENTS);
+            found.shut_out.push((line, format!("the agent {name} cannot reach the gate until you run `{fix}`")));
+        }
+        let powers =
+            [(system::OPERATORS, "approve its own requests"), (system::AUDITORS, "the reasons for its refusals")];
+        for (group, power) in powers.into_iter().filter(|(group, _)| is_member(uid, group)) {
+            let fix = format!("give it a user of its own, or run `gpasswd -d {user} {group}`");
+            found.privileged.push((line, format!("the agent {name} can read the law and {power}; {fix}")));
         }
     }
-    faults
+    found
 }
 
 fn systemctl(arguments: &[&str]) -> Result<String> {
@@ -174,4 +181,23 @@ pub fn activate(home: &Home) -> Result<bool> {
     }
     // A worker that is no longer needed would stay listed if it had failed.
     systemctl(&["reset-failed", "pawl-worker@*"]).map(|_| true)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_agent_among_operators_or_auditors_is_privileged_and_one_outside_the_agents_only_shut_out() {
+        let law = pawl_law::testing::law("[agent.a]\ncapacity = 1\nuid = 7\n[agent.b]\ncapacity = 1");
+        let among = |groups: &[&str]| misplaced_among(&law, |_, group| groups.contains(&group));
+        for group in [system::OPERATORS, system::AUDITORS] {
+            let Misplaced { privileged, shut_out } = among(&[system::AGENTS, group]);
+            let fix = format!("gpasswd -d \"$(id -nu 7)\" {group}");
+            assert!(matches!(&privileged[..], [(3, text)] if text.contains(&fix)), "{privileged:?}");
+            assert_eq!(shut_out, []);
+        }
+        let outside = among(&[]);
+        assert_eq!((outside.privileged.len(), outside.shut_out.len()), (0, 1));
+    }
 }

@@ -49,5 +49,9 @@ require_serving
 
 usermod -aG pawl-auditors coder
 expect 1 'the agent coder can read the law' pawl doctor
+expect 1 'the agent coder can read the law' pawl seal
 gpasswd -d coder pawl-auditors >/dev/null
+usermod -aG pawl-operators coder
+expect 1 'approve its own requests' pawl seal
+gpasswd -d coder pawl-operators >/dev/null
 expect 0 'as they were installed' pawl doctor

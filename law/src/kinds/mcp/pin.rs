@@ -60,6 +60,11 @@ impl Pin {
         own.into_iter().chain(kept).map(|(key, value)| (key.to_owned(), value)).collect()
     }
 
+    /// For the operator to read.
+    fn shown(&self) -> String {
+        format!("{:?} with {}", self.description.as_deref().unwrap_or_default(), printable_schema(&self.input_schema))
+    }
+
     /// Whether its schema names this argument.
     pub(super) fn takes(&self, name: &str) -> bool {
         self.parts(true).any(|part| part.get("properties").is_some_and(|properties| properties.get(name).is_some()))
@@ -146,19 +151,44 @@ impl Sealed {
 
     /// Each pinned text that `old` lacks, for the operator to read.
     pub(crate) fn new_pins(&self, old: Option<&Law>) -> Vec<Change> {
-        let shown = |Pin { description, input_schema }: &Pin| {
-            format!("{:?} with {}", description.as_deref().unwrap_or_default(), printable_schema(input_schema))
-        };
         let mut changes = Vec::new();
         for (_, domain, mcp) in self.servers() {
             let old = old.and_then(|old| old.domain(domain.id)?.1.mcp()).map(McpDomain::pins).unwrap_or_default();
             for (name, pin) in mcp.pins().iter().filter(|(name, pin)| old.get(*name) != Some(pin)) {
-                let was = old.get(name).map_or("is".into(), |old| format!("was {}, is now", shown(old)));
-                let text = format!("domain {}: tool {name}: the server's text {was} {}", domain.name, shown(pin));
+                let was = old.get(name).map_or("is".into(), |old| format!("was {}, is now", old.shown()));
+                let text = format!("domain {}: tool {name}: the server's text {was} {}", domain.name, pin.shown());
                 changes.push(Change::widening(text));
             }
         }
         changes
+    }
+
+    /// Puts each text that `previous` pins back into `offers`, but for the domains in `repinned`, so that no sealing
+    /// takes a changed text unasked. It says what each server has changed, with the line.
+    pub fn keep_pins(
+        &self,
+        previous: &Law,
+        offers: &mut BTreeMap<String, Offer>,
+        repinned: &[&str],
+    ) -> Vec<(usize, String)> {
+        let mut withheld = Vec::new();
+        for (_, domain, mcp) in self.servers().filter(|(_, domain, _)| !repinned.contains(&domain.name.as_str())) {
+            let old = previous.domain(domain.id).and_then(|(_, old)| old.mcp());
+            let Some((old, offer)) = old.zip(offers.get_mut(&domain.name)) else { continue };
+            for (name, pin) in old.pins().into_iter().filter(|(name, _)| mcp.tools.contains_key(name)) {
+                let Some(offered) = offer.get_mut(&name).filter(|offered| **offered != pin) else { continue };
+                let (was, is, server) = (pin.shown(), offered.shown(), &domain.name);
+                withheld.push((
+                    domain.lines.of("tools"),
+                    format!(
+                        "the tool {name} is withheld, since the server's text was {was}, is now {is}; to show agents \
+                         the new text, run `pawl seal --repin {server}`"
+                    ),
+                ));
+                *offered = pin;
+            }
+        }
+        withheld
     }
 
     /// Pins the tools of each domain that `offers` has, by its name.
