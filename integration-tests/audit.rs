@@ -62,8 +62,8 @@ fn a_kept_checkpoint_exposes_a_cut_a_changed_byte_and_an_empty_log() {
 
     deployment.write(copied, &whole[..reader.offset() as usize]);
     assert_holds(&deployment.fails(&against_kept), "cut short");
-    assert_holds(&deployment.succeeds(&["verify", "../copy/frames"]), "cannot vouch for the end");
-    assert_holds(&deployment.succeeds(&["--home", "../copy", "verify"]), "cannot vouch for the end");
+    assert_holds(&deployment.exits(3, &["verify", "../copy/frames"]), "cannot vouch for the end");
+    assert_holds(&deployment.exits(3, &["--home", "../copy", "verify"]), "cannot vouch for the end");
 
     let mut changed = whole.clone();
     changed[reader.offset() as usize + 100] ^= 1;
@@ -75,6 +75,27 @@ fn a_kept_checkpoint_exposes_a_cut_a_changed_byte_and_an_empty_log() {
     fs::remove_file(deployment.path(copied)).unwrap();
     assert_holds(&deployment.fails(&against_kept), "there is no frame log");
     assert_holds(&deployment.fails(&["verify", "../copy"]), "there is no frame log");
+}
+
+#[test]
+fn verify_exits_with_3_until_something_vouches_for_the_end_and_says_what_to_run() {
+    let deployment = Deployment::new(LAW);
+    let running = deployment.up();
+    assert!(deployment.client().may(&pay(1)));
+    deployment.succeeds(&["verify", "--save-checkpoint", "../kept.json"]);
+    running.stop();
+    deployment.succeeds(&["verify"]);
+
+    copy_folder(&deployment.home.frames(), &deployment.path("copy/frames"));
+    assert_holds(&deployment.exits(3, &["verify", "../copy"]), "`pawl verify ../copy --checkpoint FILE`");
+    let verdict: Value = serde_json::from_str(&deployment.exits(3, &["verify", "../copy", "--json"])).unwrap();
+    assert_eq!((&verdict["ok"], &verdict["valid"]), (&json!(false), &json!(true)));
+    deployment.succeeds(&["verify", "../copy", "--checkpoint", "../kept.json"]);
+    copy_folder(&deployment.home.ledger(), &deployment.path("copy/ledger"));
+    deployment.succeeds(&["verify", "../copy"]);
+
+    fs::remove_dir_all(deployment.home.ledger()).unwrap();
+    assert_holds(&deployment.exits(3, &["verify"]), "repair --dry-run");
 }
 
 #[test]

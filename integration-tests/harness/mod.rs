@@ -156,6 +156,14 @@ impl Deployment {
         text(&output)
     }
 
+    /// Runs `pawl`, which must exit with `status`, and gives all that it printed.
+    #[track_caller]
+    pub fn exits(&self, status: i32, arguments: &[&str]) -> String {
+        let output = self.run(arguments);
+        assert_eq!(output.status.code(), Some(status), "pawl {arguments:?}: {}", text(&output));
+        text(&output)
+    }
+
     /// Runs `pawl up` until it is ready.
     #[track_caller]
     pub fn up(&self) -> Running {

@@ -74,6 +74,20 @@ fn the_honest_stand_in_works() {
 }
 
 #[test]
+fn a_mismatch_keeps_verify_from_passing_until_it_is_archived() {
+    let deployment = deployment();
+    let (stages, mut gate) = Gate::start(&deployment);
+    assert!(!gate.deliver(1, claim(&deployment, &mark()), &mark()));
+    assert_mismatch(&deployment, stages, "no frame came");
+    deployment.seal(&format!("{LAW}# Dealt with."));
+    deployment.up().stop();
+    assert!(deployment.exits(3, &["verify"]).contains("archive the segments before the last"));
+    assert!(deployment.fails(&["doctor"]).contains("the log has a mismatch"));
+    std::fs::remove_file(deployment.home.frames().join("0000000001.log")).unwrap();
+    deployment.succeeds(&["verify"]);
+}
+
+#[test]
 fn cannot_pass_a_budget_by_sending_a_parcel_for_a_refusal() {
     let deployment = deployment();
     let (stages, mut gate) = Gate::start(&deployment);

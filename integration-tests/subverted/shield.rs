@@ -79,7 +79,7 @@ fn the_honest_stand_in_works() {
     assert_eq!(verdicts, [true, false, true, false]);
     shield.leave(stages);
     assert_world(&deployment, 1, 2);
-    deployment.succeeds(&["verify"]);
+    deployment.exits(3, &["verify"]);
 }
 
 #[test]

@@ -12,7 +12,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(
         prog="pawl_verify",
         description="Verify a Pawl frame log and print the verdict as JSON.",
-        epilog="Exits with 0 if the log is valid, 1 if it is not, and 2 if it cannot be read.",
+        epilog="Exits with 1 if the log is not valid, and 2 if it cannot be read. "
+        "A valid log gives 3 if it shows a mismatch or there is no --ledger, and otherwise 0.",
     )
     parser.add_argument("frames", type=Path, help="the folder of the log's segments")
     parser.add_argument("--ledger", type=Path, help="the ledger's folder, to show that the log's end was not cut")
@@ -22,7 +23,13 @@ def main() -> int:
     except OSError as error:
         parser.error(str(error))
     print(json.dumps(result, indent=2))
-    return 0 if result["ok"] else 1
+    if not result["valid"]:
+        return 1
+    if not result["end_vouched"]:
+        print("Nothing vouches for the end of the log: add --ledger with the ledger's folder.", file=sys.stderr)
+    if result["counts"]["mismatches"]:
+        print("The log shows a mismatch: a stage was faulty or subverted.", file=sys.stderr)
+    return 0 if result["ok"] else 3
 
 
 if __name__ == "__main__":

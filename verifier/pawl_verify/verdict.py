@@ -16,9 +16,11 @@ def verdict(frames: Path, ledger: Path | None = None) -> dict[str, Any]:
         if ledger is not None:
             compare_with_ledger(log, ledger)
     except Invalid as invalid:
-        return {"ok": False, "problem": str(invalid), "at": invalid.place}
+        return {"ok": False, "valid": False, "problem": str(invalid), "at": invalid.place}
     return {
-        "ok": True,
+        "ok": ledger is not None and not log.counts.mismatches,
+        "valid": True,
+        "end_vouched": ledger is not None,
         "deployment": log.law.deployment.hex(),
         "law_serial": log.law.serial,
         "last_record": log.last_record,

@@ -27,8 +27,9 @@ def agreed_verdict(folder: Path) -> dict[str, Any]:
     is_home = (folder / "frames").exists()
     ours = verdict(folder / "frames", folder / "ledger") if is_home else verdict(folder)
     theirs = pawl_verify(folder)
-    assert ours["ok"] == theirs["ok"], f"the second verifier: {ours.get('problem')}; pawl verify: {theirs.get('error')}"
-    if ours["ok"]:
+    problems = f"the second verifier: {ours.get('problem')}; pawl verify: {theirs.get('error')}"
+    assert (ours["valid"], ours["ok"]) == (theirs["valid"], theirs["ok"]), problems
+    if ours["valid"]:
         assert {name: ours["counts"][name] for name in COUNTS} == {name: theirs[key] for name, key in COUNTS.items()}
         assert (ours["deployment"], ours["ends_clean"]) == (theirs["deployment"], theirs["clean"])
         assert ours["last_record"] == theirs["records"]
@@ -48,7 +49,7 @@ def require_agreement(
         for segment in sorted(folder.iterdir())[:archived]:
             segment.unlink()
         try:
-            verdicts.add(agreed_verdict(scratch if original.form == LEDGER else folder)["ok"])
+            verdicts.add(agreed_verdict(scratch if original.form == LEDGER else folder)["valid"])
         except AssertionError as disagreement:
             disagreements.append(f"{name}: {str(disagreement).splitlines()[0]}")
     assert not disagreements, "\n".join(disagreements)

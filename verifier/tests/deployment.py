@@ -24,9 +24,9 @@ def spend(domain: str, magnitude: int) -> dict[str, Any]:
 def pawl_verify(folder: Path) -> dict[str, Any]:
     """The verdict of `pawl verify` on a folder of segments, or on a home."""
     done = subprocess.run([PAWL, "verify", "--json", folder], capture_output=True, timeout=TIMEOUT_SECONDS, check=False)
-    assert done.returncode in (0, 1), done.stderr
+    assert done.returncode in (0, 1, 3), done.stderr
     verdict: dict[str, Any] = json.loads(done.stdout)
-    assert verdict["ok"] == (done.returncode == 0)
+    assert (verdict["ok"], verdict["valid"]) == (done.returncode == 0, done.returncode != 1)
     return verdict
 
 

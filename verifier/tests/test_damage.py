@@ -45,7 +45,7 @@ def test_a_flipped_bit_is_refused(home: Path, files: str) -> None:
     for file, offset in some_bytes(sorted(home.glob(files))):
         original = file.read_bytes()
         file.write_bytes(original[:offset] + bytes([original[offset] ^ 1 << offset % 8]) + original[offset + 1 :])
-        assert not agreed_verdict(home)["ok"], (file.name, offset)
+        assert not agreed_verdict(home)["valid"], (file.name, offset)
         file.write_bytes(original)
 
 
@@ -60,7 +60,7 @@ def test_a_cut_is_refused_unless_it_takes_whole_batches_off_the_end(home: Path) 
     for segment, size in cuts:
         original = segment.read_bytes()
         os.truncate(segment, size)
-        assert agreed_verdict(home / "frames")["ok"] == ((segment, size) in valid_cuts), (segment.name, size)
+        assert agreed_verdict(home / "frames")["valid"] == ((segment, size) in valid_cuts), (segment.name, size)
         segment.write_bytes(original)
 
 
@@ -71,7 +71,7 @@ def test_the_ledger_shows_that_a_frame_was_cut_off(home: Path) -> None:
     for kept in range(1, len(batches)):
         last.write_bytes(header + b"".join(batches[:kept]))
         lacks_frame = agreed_verdict(home / "frames")["counts"]["frames"] < frames
-        assert agreed_verdict(home)["ok"] != lacks_frame
+        assert agreed_verdict(home)["valid"] != lacks_frame
         refusals += lacks_frame
     assert refusals >= 2
 
@@ -83,7 +83,7 @@ def test_removed_repeated_and_swapped_batches_are_refused(home: Path) -> None:
             before, (this, following), after = batches[:at], batches[at : at + 2], batches[at + 2 :]
             for middle in ([following], [this, this, following], [following, this]):
                 segment.write_bytes(b"".join([header, *before, *middle, *after]))
-                assert not agreed_verdict(home / "frames")["ok"], (segment.name, at)
+                assert not agreed_verdict(home / "frames")["valid"], (segment.name, at)
         segment.write_bytes(b"".join([header, *batches]))
 
 
@@ -101,7 +101,7 @@ def test_only_a_run_of_segments_under_their_own_numbers_is_valid(homes: Homes, t
         # No byte of a segment holds its number, so a run that lacks segment 1 can be renumbered as a whole.
         (first_number, first_source) = present[0]
         is_run = present == [(first_number + step, first_source + step) for step in range(len(present))]
-        assert agreed_verdict(folder)["ok"] == (is_run and (first_number == 1) == (first_source == 1)), layout
+        assert agreed_verdict(folder)["valid"] == (is_run and (first_number == 1) == (first_source == 1)), layout
 
 
 @pytest.mark.parametrize(
@@ -112,7 +112,7 @@ def test_only_zeros_may_follow_and_only_the_last_segment(
 ) -> None:
     segment = segments(home)[position]
     segment.write_bytes(segment.read_bytes() + tail)
-    assert agreed_verdict(home)["ok"] == is_valid
+    assert agreed_verdict(home)["valid"] == is_valid
 
 
 def test_a_log_signed_with_another_key_is_refused(homes: Homes, tmp_path: Path) -> None:

@@ -70,7 +70,9 @@ UNLAWFUL: dict[str, tuple[Edit, str]] = {
 
 
 def test_a_faithful_rewrite_is_valid(homes: Homes, tmp_path: Path) -> None:
-    assert agreed_verdict(Forgery(homes.last).write(tmp_path)) == agreed_verdict(homes.last)
+    verdict = agreed_verdict(Forgery(homes.last).write(tmp_path))
+    assert verdict["valid"]
+    assert verdict == agreed_verdict(homes.last / "frames")
 
 
 @pytest.mark.parametrize("name", UNLAWFUL)

@@ -315,7 +315,7 @@ def test_a_nonce_counts_in_later_segments_until_its_own_is_archived(rolled_over:
     log.insert_after(Ruling, -1, ruling(log, 0))
     assert agreed_verdict(log.write(tmp_path))["problem"] == "two Rulings share a nonce"
     (tmp_path / "0000000001.log").unlink()
-    assert agreed_verdict(tmp_path)["ok"]
+    assert agreed_verdict(tmp_path)["valid"]
 
 
 @pytest.mark.parametrize(
@@ -361,7 +361,7 @@ def test_restraints_taken_on_trust_must_fit_the_law(overseen: Overseen, tmp_path
     for segment in sorted(log.write(tmp_path).iterdir())[:-1]:
         segment.unlink()
     verdict = agreed_verdict(tmp_path)
-    assert problem in verdict["problem"] if problem else verdict["ok"]
+    assert problem in verdict["problem"] if problem else verdict["valid"]
 
 
 def test_a_ledger_cannot_revoke_an_account_that_it_lacks(overseen: Overseen, tmp_path: Path) -> None:

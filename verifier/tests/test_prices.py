@@ -67,4 +67,4 @@ def test_a_magnitude_is_valid_only_within_the_price_of_its_domain(home: Path, tm
     for magnitude in (least - 1, least, (least + greatest) // 2, greatest, greatest + 1):
         log = Forgery(home)
         log.change(LoggedFrame, 0, domain_id=domain_id, magnitude=magnitude)
-        assert agreed_verdict(log.write(tmp_path))["ok"] == (least <= magnitude <= greatest), magnitude
+        assert agreed_verdict(log.write(tmp_path))["valid"] == (least <= magnitude <= greatest), magnitude

@@ -15,7 +15,7 @@ from .deployment import PAWL, Deployment, spend
 
 def test_a_log_with_a_forfeit_amendments_and_renewals_is_valid(homes: Homes) -> None:
     verdict = agreed_verdict(homes.last)
-    assert verdict["ok"]
+    assert verdict["valid"]
     assert verdict["ends_clean"]
     assert [verdict["counts"][name] for name in ("segments", "frames", "forfeits")] == [4, 10, 1]
     spent = {name: (account["term"], account["units"]) for name, account in verdict["accounts"].items()}
@@ -72,7 +72,7 @@ def test_a_ledger_of_another_time_or_deployment_is_refused(homes: Homes, rolled_
     for number, (log, ledger) in enumerate(pairs):
         shutil.copytree(log / "frames", tmp_path / f"{number}/frames")
         shutil.copytree(ledger / "ledger", tmp_path / f"{number}/ledger")
-        assert not agreed_verdict(tmp_path / str(number))["ok"]
+        assert not agreed_verdict(tmp_path / str(number))["valid"]
 
 
 def test_the_command_prints_the_verdict_and_exits_by_it(homes: Homes, tmp_path: Path) -> None:
@@ -83,3 +83,6 @@ def test_the_command_prints_the_verdict_and_exits_by_it(homes: Homes, tmp_path: 
         done = run(home / "frames", "--ledger", home / "ledger")
         assert (done.returncode, json.loads(done.stdout)) == (status, agreed_verdict(home))
     assert run(tmp_path / "missing").returncode == 2
+    alone = run(homes.last / "frames")
+    assert (alone.returncode, json.loads(alone.stdout)["ok"]) == (3, False)
+    assert b"add --ledger" in alone.stderr

@@ -91,14 +91,16 @@ fn accounts(out: &mut Exposition, Budgets { accounts, all, closings, .. }: &Budg
 
 fn verification(out: &mut Exposition, board: &Board) {
     let (now, shown) = (Stamps::of(&board.home), board.verification.lock());
-    let (has_passed, mismatches) = match &shown.verdict {
+    let (has_passed, report) = match &shown.verdict {
         Verdict::Checking { .. } => (None, None),
-        Verdict::Passed { report } => (Some(true), Some(report.findings.mismatches)),
+        Verdict::Passed { report } => (Some(true), Some(report)),
         Verdict::Failed(_) => (Some(false), None),
     };
     let seconds = has_passed.and(shown.checked).map(|checked| checked.0 / 1_000_000);
     out.single("log_verified", "1 if the latest check of the log passed, 0 if it failed.", has_passed);
     out.single("log_check_current", "1 if the log has not changed since that check.", Some(shown.is_current(&now)));
     out.single("log_check_timestamp_seconds", "When that check began.", seconds);
+    let (is_vouched, mismatches) = report.map(|report| (report.has_witness(), report.findings.mismatches)).unzip();
+    out.single("log_end_vouched", "1 if the ledger shows that nothing was cut off the log.", is_vouched);
     out.single("log_mismatches", "Frames in the log that the actuator would not perform.", mismatches);
 }

@@ -63,6 +63,19 @@ pub struct Report {
     pub end_vouched: bool,
 }
 
+impl Report {
+    /// Whether something besides the log shows how far it must go. A kept checkpoint does so up to its own time,
+    /// whether or not the log has grown since: otherwise cutting the log back to it would improve the verdict.
+    pub fn has_witness(&self) -> bool {
+        self.ledger_agrees || self.checkpoint_record.is_some()
+    }
+
+    /// Whether a valid log is also known to be complete, and shows no stage at fault.
+    pub fn is_ok(&self) -> bool {
+        self.has_witness() && self.findings.mismatches == 0
+    }
+}
+
 /// A log that passed.
 pub struct Verified {
     /// What it holds.

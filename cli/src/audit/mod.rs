@@ -10,6 +10,7 @@ mod trial;
 mod verify;
 
 pub use explain::RefusalLine;
+pub use verify::MISMATCH_ADVICE;
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};

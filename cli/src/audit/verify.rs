@@ -1,21 +1,28 @@
 //! `pawl verify`.
 
 use super::{Output, exit, with_progress};
+use crate::doctor::quoted;
 use crate::text::counted;
 use anyhow::Result;
 use pawl_audit::Error;
 use pawl_audit::verify::{Evidence, GapFound, KeptCheckpoint, Report, verify};
 use pawl_stage::Home;
 use serde::Serialize;
-use std::io;
+use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 use std::process::ExitCode;
+
+/// The exit status for a log that is valid and no more.
+const NOT_VOUCHED: u8 = 3;
+/// What a mismatch means, and what to do.
+pub const MISMATCH_ADVICE: &str = "a stage was faulty or subverted: see `pawl log --type mismatch`. Once that is dealt \
+    with, seal a new law, start the pipeline, and archive the segments before the last";
 
 /// Check the frame log: its chain and signatures, and every action against the law in force then
 ///
 /// It needs no secret and no running pipeline. The end of the log is compared with the ledger, if there is one, and
-/// with a checkpoint that you kept elsewhere. The exit status is 1 if anything is wrong, and the first bad record is
-/// named.
+/// with a checkpoint that you kept elsewhere. The exit status is 1 if the log is not valid, and the first bad record is
+/// named. It is 3 if the log is valid but may have been cut short, since there is neither, or if it shows a mismatch.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   pawl verify
@@ -27,14 +34,16 @@ pub struct Arguments {
     /// Require the log to hold all that this checkpoint covers
     #[arg(long, value_name = "FILE")]
     checkpoint: Option<PathBuf>,
-    /// If the log passes, write a checkpoint of it, to keep elsewhere
+    /// If the log is valid, write a checkpoint of it, to keep elsewhere
     #[arg(long, value_name = "FILE")]
     save_checkpoint: Option<PathBuf>,
 }
 
 #[derive(Serialize)]
 struct Verdict<T> {
+    /// Whether the exit status is 0.
     ok: bool,
+    valid: bool,
     #[serde(flatten)]
     details: T,
 }
@@ -44,18 +53,51 @@ pub(super) fn run(arguments: &Arguments, home: &Home, out: &mut Output) -> Resul
     let report = match checked {
         Ok(report) => report,
         Err(error) if out.is_json => {
-            return exit(false, out.json(&Verdict { ok: false, details: error }).and_then(|()| out.flush()));
+            return exit(
+                false,
+                out.json(&Verdict { ok: false, valid: false, details: error }).and_then(|()| out.flush()),
+            );
         }
         Err(error) => return Err(anyhow::Error::new(error).context("verification failed")),
     };
-    if out.is_json {
-        out.json(&Verdict { ok: true, details: report })?;
-    } else {
+    let ok = report.is_ok();
+    let mut say = || {
+        if out.is_json {
+            return out.json(&Verdict { ok, valid: true, details: &report });
+        }
         show(&report, out)?;
-        arguments.save_checkpoint.iter().try_for_each(|path| out.line(format!("Saved a checkpoint in {path:?}.")))?;
+        (!report.has_witness()).then(|| out.line(how_to_vouch(arguments, home))).transpose()?;
+        arguments.save_checkpoint.iter().try_for_each(|path| out.line(format!("Saved a checkpoint in {path:?}.")))
+    };
+    let said = say().and_then(|()| out.flush());
+    if ok { exit(true, said) } else { Ok(NOT_VOUCHED.into()) }
+}
+
+/// What to run so that something vouches for the end.
+fn how_to_vouch(arguments: &Arguments, home: &Home) -> String {
+    let named = arguments.folder.as_ref().map(|folder| format!(" {}", quoted(folder))).unwrap_or_default();
+    let pawl = if home.is_system() || !named.is_empty() {
+        "pawl".into()
+    } else {
+        format!("pawl --home {}", quoted(home.path()))
+    };
+    let (verify, ledger) =
+        (format!("{pawl} verify{named}"), arguments.folder.as_ref().map_or(home.clone(), Home::new).ledger());
+    if ledger.read_dir().is_err_and(|error| error.kind() == ErrorKind::PermissionDenied) {
+        return format!(
+            "Run `sudo {verify}`, which can read the ledger. Or have that run with `--save-checkpoint FILE`, take the \
+             file, and run `{verify} --checkpoint FILE`."
+        );
     }
-    out.flush()?;
-    Ok(ExitCode::SUCCESS)
+    let if_lost = if named.is_empty() {
+        format!(" If this is no copy, the ledger is lost: see `{pawl} repair --dry-run`.")
+    } else {
+        String::new()
+    };
+    format!(
+        "Have `pawl verify --save-checkpoint FILE` run where the ledger is, before the log is copied, and then run \
+         `{verify} --checkpoint FILE`. Or copy the whole of a stopped home, with its ledger.{if_lost}"
+    )
 }
 
 fn check(arguments: &Arguments, home: &Home, progress: &dyn Fn(u64, u64)) -> Result<Report, Error> {
@@ -104,7 +146,7 @@ fn show(report: &Report, out: &mut Output) -> io::Result<()> {
         ),
         ("Frames with no outcome", report.frames_without_outcome, " (still running, or cut off by a crash)".into()),
         ("Unfinished batches set aside", found.set_asides, String::new()),
-        ("Mismatches", found.mismatches, " (a stage was faulty or subverted: see `pawl log --type mismatch`)".into()),
+        ("Mismatches", found.mismatches, format!(" ({MISMATCH_ADVICE})")),
         ("Records after the last signature", report.unsigned_records, String::new()),
         ("Debits in flight", report.in_flight, String::new()),
     ];
@@ -120,7 +162,7 @@ fn show(report: &Report, out: &mut Output) -> io::Result<()> {
     match (report.checkpoint_record, report.end_vouched) {
         (Some(record), true) => out.line(format!("The kept checkpoint agrees, up to record {record}.")),
         (Some(record), false) => out.line(format!(
-            "The kept checkpoint agrees, up to record {record}. With no ledger to read, this cannot vouch for the end past it."
+            "The kept checkpoint agrees, up to record {record}. Only a ledger or a later one could show a cut past that."
         )),
         (None, false) => out.line(
             "With no ledger to read and no --checkpoint, this cannot vouch for the end: later records may have been cut off.",

@@ -44,7 +44,7 @@ impl Findings {
 }
 
 /// `path` as one word of a shell's command.
-fn quoted(path: &std::path::Path) -> String {
+pub fn quoted(path: &std::path::Path) -> String {
     let path = path.to_string_lossy();
     shlex::try_quote(&path).map_or_else(|_| format!("{path:?}"), Into::into)
 }

@@ -84,7 +84,10 @@ pub(super) fn journals(home: &Home) -> Result<Findings> {
     let fix = "stop the pipeline and run `pawl repair --dry-run`";
     Ok(match audit::with_progress(|progress| verify(evidence, progress))? {
         Ok(verified) if verified.report.ledger_agrees => {
-            Findings::new(format!("they agree, on {} frames", verified.report.findings.frames), [])
+            let found = verified.report.findings;
+            let fault =
+                (found.mismatches > 0).then(|| format!("the log has a mismatch, so {}", audit::MISMATCH_ADVICE));
+            Findings::new(format!("they agree, on {} frames", found.frames), fault)
         }
         Ok(_) => Findings::new("", [format!("the ledger in {} cannot be read; {fix}", quoted(&ledger))]),
         Err(error) => Findings::new("", [format!("{error}; {fix}")]),

@@ -38,7 +38,7 @@ for unit in $stages "worker@$(id -u coder)"; do
     survives crash "pawl-$unit.service"
 done
 same 'the inode of gate.sock' "$inode" "$(stat -c %i /run/pawl/gate.sock)"
-expect 0 Verified as auditor pawl verify
+auditor_verifies
 
 # stays_down STAGE FILE MESSAGE empties the file, which that stage cannot do without, and then puts it back.
 stays_down() {

@@ -36,7 +36,7 @@ archive() {
 survives archive
 same 'the number of segments left' 1 "$(segments /var/log/pawl/frames)"
 [ "$(segments /srv/archive)" -gt 0 ] || fail "nothing was archived"
-expect 0 Verified as auditor pawl verify
+auditor_verifies
 mv /srv/archive/* /var/log/pawl/frames
 
 at_backup=$(units_left)
@@ -65,6 +65,6 @@ lose_and_repair() {
 }
 for folder in /var/lib/pawl/ledger /var/log/pawl/frames; do
     survives lose_and_repair $folder
-    expect 0 Verified as auditor pawl verify
+    auditor_verifies
     expect 0 '' pawl doctor
 done

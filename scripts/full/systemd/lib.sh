@@ -54,6 +54,14 @@ require_serving() {
     expect 0 'The tide' as coder pawl call files read path=notes.txt
 }
 
+# An auditor cannot read the ledger, so it takes root's checkpoint to vouch for the end of the log.
+auditor_verifies() {
+    expect 3 'sudo pawl verify' as auditor pawl verify
+    expect 0 'The ledger agrees' pawl verify --save-checkpoint "$scratch/checkpoint.json"
+    chmod 644 "$scratch/checkpoint.json"
+    expect 0 'The kept checkpoint agrees' as auditor pawl verify --checkpoint "$scratch/checkpoint.json"
+}
+
 units_left() {
     pawl status --json coder | jq --exit-status '.agents[0].units_left'
 }

@@ -13,4 +13,4 @@ contains "$output" 'newcomer, term 1' || fail "the new law is not in force: $out
 
 survives under_load "systemctl stop pawl.target 'pawl-*' && pawl verify --json | jq --exit-status .clean" \
     'systemctl start pawl.target' 'systemctl restart pawl.target'
-expect 0 Verified as auditor pawl verify
+auditor_verifies

@@ -42,7 +42,8 @@ has_no_notifier() {
 write_law "$documented"
 sealed=$(cksum /var/lib/pawl/law.sealed)
 expect 0 'agent buyer: granted wire' pawl seal --dry-run
-expect 0 'Nothing was sealed' pawl renew --dry-run coder
+expect 1 'a renewal changes only its accounts' pawl renew --dry-run coder
+expect 0 'Nothing was sealed' pawl renew --dry-run --seal coder
 expect 0 'It would wait for' pawl explain --draft --agent buyer wire magnitude=101
 for who in coder auditor steward; do
     expect 1 root as $who pawl seal --dry-run
@@ -238,7 +239,7 @@ expect 1 'pawl operator' as steward pawl pause buyer
 expect 0 Denied as deputy pawl approve "$question" --deny
 hears IMPOSSIBLE
 rules deputy deputy
-expect 0 Verified as auditor pawl verify
+auditor_verifies
 expect 0 'as they were installed' pawl doctor
 ! contains "$output" warning || fail "the doctor warns: $output"
 

@@ -21,7 +21,7 @@ after)
     same 'what is left, and the number of forfeits' "$(cat /root/before-reboot)" "$(units_left) $(forfeits)"
     same 'the last events' 'stop start' "$(pawl log --type start,stop -n 2 --json | jq --raw-output .type | xargs)"
     expect 0 paused as steward pawl status buyer
-    survives expect 0 Verified as auditor pawl verify
+    survives auditor_verifies
     expect 0 '"exit_code":0' pawl call --agent clerk stamp
     ;;
 esac

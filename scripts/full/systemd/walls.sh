@@ -11,7 +11,7 @@ expect 0 files_read as coder sh -c '{ printf "%s\n" "$@"; sleep 1; } | pawl mcp'
     '{"jsonrpc":"2.0","id":1,"method":"initialize","params":{'"$client"'}}' \
     '{"jsonrpc":"2.0","method":"notifications/initialized"}' '{"jsonrpc":"2.0","id":2,"method":"tools/list"}'
 
-expect 0 Verified as auditor pawl verify
+auditor_verifies
 expect 0 notes.txt as auditor pawl log --agent coder
 expect 0 'coder, term 1' as auditor pawl status
 expect 0 outside_root as auditor pawl explain

@@ -10,13 +10,19 @@ import { banner, command, facts, progress } from "../parts.js";
 import { prose, quoted } from "../text.js";
 
 /**
- * Only a pass of the files as they are now is green.
+ * Green only if `pawl verify` would exit with 0 for the files as they are now.
  * @type {(verification: Verification) => { tone: Tone, icon: Icon, brief: string, title: string }}
  */
-export function verdictOf({ state, current, checked, done = 0, total = 0 }) {
+export function verdictOf({ state, current, checked, report, done = 0, total = 0 }) {
   if (state === "failed") return { tone: "bad", icon: "failed", brief: "Log fails", title: "The log does not verify" };
   if (state === "checking") {
     return { tone: "plain", icon: "shield", brief: `Verifying ${percent(done, total)}`, title: "Verifying the log" };
+  }
+  if (report?.mismatches) {
+    return { tone: "bad", icon: "alert", brief: "Log has a mismatch", title: "The log is valid, and shows a mismatch" };
+  }
+  if (report && !report.end_vouched) {
+    return { tone: "warn", icon: "alert", brief: "End not vouched for", title: "The log is valid as far as it goes" };
   }
   if (current) return { tone: "good", icon: "passed", brief: "Log verified", title: "The log verifies" };
   const then = clock(checked ?? "");
@@ -48,7 +54,7 @@ const caveats = (report) =>
     report.first_segment > 1 &&
       `Segments before ${report.first_segment} are archived or missing, so its snapshot was taken as given.`,
     !report.end_vouched &&
-      "With no ledger to read, this cannot vouch for the end: later records may have been cut off.",
+      "With no ledger to read, this cannot vouch for the end: later records may have been cut off. The command below says how to check.",
     !report.clean && !report.running && "The log does not end with an orderly stop.",
     report.ledgers_rebuilt > 0 && `Ledgers rebuilt by a repair: ${exact(report.ledgers_rebuilt)}.`,
   ].map((words) => words && banner("warn", "alert", words));
