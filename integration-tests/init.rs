@@ -252,6 +252,31 @@ fn a_credential_in_a_remotes_url_is_pointed_out_and_not_repeated() {
 }
 
 #[test]
+fn no_shim_is_run_where_the_project_could_choose_its_program() {
+    for (file, content, is_run) in [
+        ("ws/.tool-versions", "nodejs path:./own", false),
+        ("ws/.tool-versions", "nodejs 20.1.0 ../../../ws/own", false),
+        ("ws/.tool-versions", "nodejs {{ exec(command='own') }}", false),
+        ("ws/.node-version", "/own", false),
+        ("ws/mise.toml", "[tools]\nnode = 'path:own'", false),
+        ("ws/part/.python-version", "3.12:../own", false),
+        ("ws/.tool-versions", "nodejs 20.1.0 # not path:../own", true),
+        ("ws/.nvmrc", "lts/iron", true),
+        ("user/.tool-versions", "nodejs path:/opt/node", true),
+    ] {
+        let deployment = Deployment::empty("home");
+        deployment.write("ws/part/package.json", "{}");
+        deployment.write(file, content);
+        program(&deployment, "user/shims/node", "echo >{dir}/ran");
+        let mut command = deployment.command(&["init", "part"]);
+        let made = command.env("HOME", deployment.path("user")).env("PATH", deployment.path("user/shims"));
+        let said = text(&made.output().unwrap());
+        assert!(said.contains("Sealed") && said.contains(&format!("{file}:")) != is_run, "{said}");
+        assert_eq!(deployment.path("ran").exists(), is_run, "{content}");
+    }
+}
+
+#[test]
 fn a_toolchain_in_a_shared_folder_does_not_bring_the_rest_of_it() {
     for (folder, read) in
         [("user/.local", json!(["~/.local/bin", "~/.local/lib"])), ("user", json!(["~/bin", "~/lib"]))]

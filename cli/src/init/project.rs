@@ -1,10 +1,17 @@
 //! The folder to be guarded, and the operator's own programs as they behave in it.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use nix::unistd::{AccessFlags, access};
 use pawl_stage::Home;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+
+/// Where version managers look for a version, in a folder and those above it.
+const VERSION_FILES: [&str; 6] =
+    [".tool-versions", ".python-version", ".node-version", ".nvmrc", ".go-version", ".rust-version"];
+/// Mise obeys more than a version in these only once you have trusted them.
+const MISE_FILES: [&str; 4] = ["mise.toml", ".mise.toml", "mise.local.toml", ".mise.local.toml"];
 
 pub struct Project {
     /// With every link resolved.
@@ -37,11 +44,33 @@ impl Project {
     /// The lines that `command` prints in the project's folder, where version managers look for its choice.
     pub fn ask(&self, command: &mut Command) -> Result<Vec<String>> {
         let program = command.get_program().to_owned();
+        if let Some((file, line)) = self.own_toolchain() {
+            bail!(
+                "{}:{line} names a path or a template in place of a version, so asking {program:?} could run \
+                 the project's own program, unjailed",
+                file.display()
+            );
+        }
         command.current_dir(&self.folder).env("PATH", std::env::join_paths(self.search_path())?);
         let output = command.output().with_context(|| format!("cannot run {program:?}"))?;
         let complaint = String::from_utf8_lossy(&output.stderr);
         ensure!(output.status.success(), "{program:?} failed: {}", complaint.lines().next().unwrap_or_default());
         Ok(String::from_utf8(output.stdout)?.lines().map(str::to_owned).collect())
+    }
+
+    /// A file and line by which a version manager's shim would run what the project chooses. The user's own are trusted.
+    fn own_toolchain(&self) -> Option<(PathBuf, usize)> {
+        let user_home = self.user_home.as_ref().and_then(|home| home.canonicalize().ok());
+        let is_users = |folder: &Path| user_home.as_ref().is_some_and(|home| home.starts_with(folder));
+        let names = || VERSION_FILES.iter().chain(&MISE_FILES);
+        let folders = self.folder.ancestors().take_while(|folder| !is_users(folder));
+        folders.flat_map(|folder| names().map(move |name| (folder.join(name), name))).find_map(|(file, name)| {
+            let content = file.is_file().then(|| fs::read(&file).ok())??;
+            let is_own =
+                |line: &str| if MISE_FILES.contains(name) { line.contains("path:") } else { is_no_version(line) };
+            let index = String::from_utf8_lossy(&content).lines().position(is_own)?;
+            Some((file, index + 1))
+        })
     }
 
     /// The program whose path `command` prints.
@@ -54,6 +83,14 @@ impl Project {
         );
         Ok(path)
     }
+}
+
+/// A version is joined to the manager's own folder, so `..` in one leads out of that.
+fn is_no_version(line: &str) -> bool {
+    let mut words = line.split_whitespace().take_while(|word| !word.starts_with('#'));
+    let is_path = |word: &str| word.split(':').any(|part| part.starts_with(['/', '.']));
+    let is_template = ["{{", "{%"].iter().any(|mark| line.contains(mark));
+    is_template || words.any(|word| word.contains("path:") || word.contains("..") || is_path(word))
 }
 
 pub fn is_program(path: &Path) -> bool {
