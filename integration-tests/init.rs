@@ -240,15 +240,92 @@ fn cargos_settings_are_left_out_if_they_hold_a_token() {
     assert_eq!(output(&deployment, "build", json!({})), "source\n");
 }
 
+fn may(deployment: &Deployment, op: &str, path: &str) -> bool {
+    let args = if op == "write" { json!({ "path": path, "content": "x" }) } else { json!({ "path": path }) };
+    let reply = deployment.client().ask(&files(op, args));
+    reply["status"] == "AUTHORIZED" && reply["result"]["error"].is_null()
+}
+
 #[test]
-fn a_credential_in_a_remotes_url_is_pointed_out_and_not_repeated() {
-    for (user, is_secret) in [("me:hush", true), ("hush_0123456789abcdefghij", true), ("me", false)] {
+fn a_credential_in_gits_settings_costs_the_git_commands_and_is_not_repeated() {
+    for top in ["ws", "main"] {
         let deployment = Deployment::empty("home");
-        deployment.commit("ws", &["a.txt"]);
-        deployment.git("ws", &["remote", "add", "origin", &format!("https://{user}@example.test/shop")]);
+        deployment.commit(top, &["a.txt"]);
+        if top == "main" {
+            deployment.git("main", &["worktree", "add", "--quiet", "../ws"]);
+        }
+        deployment.git("ws", &["remote", "add", "origin", "https://me:hush@example.test/shop"]);
         let said = deployment.succeeds(&["init"]);
-        assert!(said.contains("git remote set-url") == is_secret && !said.contains("hush"), "{said}");
+        assert!(said.contains(".git/config:7 holds a credential") && !said.contains("hush"), "{said}");
+        assert!(said.contains("no git commands") && !said.contains("can also read"), "{said}");
+        assert_eq!(law(&deployment)["agent"]["coder"]["domains"], json!(["files"]));
+        let _up = deployment.up();
+        assert!(!may(&deployment, "read", ".git/config") && may(&deployment, "read", "a.txt"));
+
+        deployment.git("ws", &["remote", "set-url", "origin", "https://example.test/shop"]);
+        let source = fs::read_to_string(deployment.home.law_source()).unwrap();
+        deployment.seal(&source.replace("\"/.git\",", "").replace("[\"files\"]", "[\"files\", \"git_log\"]"));
+        assert!(output(&deployment, "git_log", json!({})).contains("The first"));
     }
+}
+
+#[test]
+fn a_credential_in_a_nested_clone_or_a_projects_cargo_settings_hides_only_that() {
+    let deployment = Deployment::empty("home");
+    ["ws", "ws/vendor/x"].iter().for_each(|top| deployment.commit(top, &["a.txt"]));
+    deployment.git("ws/vendor/x", &["config", "http.extraheader", "AUTHORIZATION: basic hush"]);
+    deployment.write("ws/.cargo/config.toml", "[registry]\ntoken = 'hush'\n");
+    deployment.succeeds(&["init"]);
+    assert_eq!(law(&deployment)["domain"]["files"]["hide"], json!(["/.cargo", "/vendor/x/.git"]));
+    let _up = deployment.up();
+    assert!(!may(&deployment, "read", ".cargo/config.toml") && !may(&deployment, "read", "vendor/x/.git/config"));
+    assert!(output(&deployment, "git_status", json!({})).contains("vendor"));
+}
+
+#[test]
+fn a_secret_in_the_history_hides_git_unless_its_old_copy_is_shown() {
+    for (flags, is_shown) in [(&[][..], false), (&["--tracked-secrets", "show"], true)] {
+        let deployment = Deployment::empty("home");
+        deployment.commit("ws", &[".env"]);
+        deployment.git("ws", &["rm", "--quiet", ".env"]);
+        deployment.git("ws", &["commit", "--message", "Forget it"]);
+        deployment.write("ws/.env", "rotated");
+        let said = deployment.succeeds(&[&["init"], flags].concat());
+        assert_eq!(said.contains("old copies of 1 hidden file"), !is_shown, "{said}");
+        let _up = deployment.up();
+        let show = json!({ "domain": "git_show", "args": { "revision": "HEAD~:.env" } });
+        assert_eq!((deployment.client().may(&show), may(&deployment, "read", ".git/HEAD")), (is_shown, is_shown));
+        assert!(!may(&deployment, "read", ".env"));
+    }
+}
+
+#[test]
+fn with_no_git_installed_its_files_are_hidden_and_its_hooks_protected() {
+    let deployment = Deployment::empty("home");
+    deployment.commit("ws", &["a.txt"]);
+    deployment.git("ws", &["config", "core.hooksPath", "hooks"]);
+    assert_eq!(init(&deployment, &["none"])["commands"], json!([]));
+    let files = &law(&deployment)["domain"]["files"];
+    assert_eq!((&files["hide"], &files["protect"]), (&json!([".git"]), &json!(["/hooks"])));
+}
+
+#[test]
+fn what_git_obeys_and_what_links_lead_to_are_covered_from_the_start() {
+    let deployment = Deployment::empty("home");
+    deployment.commit("ws", &["scripts/check", "app/main.c"]);
+    deployment.git("ws", &["config", "core.hooksPath", "tools/hooks"]);
+    deployment.git("ws", &["config", "include.path", "../team.cfg"]);
+    deployment.write("ws/shared/vars", "hush");
+    link(&deployment, "ws/app/.env", "../shared/vars");
+    link(&deployment, "ws/tools/hooks/pre-push", "../../scripts/check");
+    let said = deployment.succeeds(&["init"]);
+    assert!(said.contains("\"tools/hooks\"") && said.contains("\"shared/vars\""), "{said}");
+    let _up = deployment.up();
+    for path in ["tools/hooks/pre-commit", "team.cfg", "scripts/check"] {
+        assert!(!may(&deployment, "write", path), "{path}");
+    }
+    assert!(!may(&deployment, "read", "shared/vars") && may(&deployment, "write", "tools/other"));
+    assert!(output(&deployment, "git_log", json!({})).contains("The first"));
 }
 
 #[test]

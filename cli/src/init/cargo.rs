@@ -1,10 +1,10 @@
 //! Commands for a Cargo project.
 
-use super::credentials;
 use super::jail::Jail;
 use super::project::Project;
 use super::starter::{BUILDS, Command};
 use crate::places::variable;
+use crate::seal::tracked::credentials;
 use anyhow::Result;
 use std::path::{Path, PathBuf};
 use std::process;
@@ -25,7 +25,7 @@ pub fn commands(project: &Project) -> Result<Vec<Command>> {
     let mut jail = Jail::new(project, &env);
     let usual_home = project.user_home.as_ref().map(|home| home.join(".cargo"));
     let cargo_home = variable("CARGO_HOME").or(usual_home.clone());
-    let secret = cargo_home.as_deref().and_then(credentials::in_cargo_home);
+    let secret = cargo_home.as_deref().and_then(|home| credentials::of_cargo(home).next()).map(|found| found.file);
     if let Some(cargo_home) = cargo_home.as_ref().filter(|_| secret.is_some()) {
         // These come first, so that a program in `bin` does not bring the folder above.
         DOWNLOADS.iter().try_for_each(|part| jail.add_folder(&cargo_home.join(part)))?;

@@ -1,7 +1,6 @@
 //! `pawl init`: a new deployment, with a starter law that suits the project.
 
 mod cargo;
-mod credentials;
 mod git;
 mod go;
 mod jail;
@@ -41,7 +40,7 @@ pub struct Arguments {
     /// The agent's workspace
     #[arg(default_value = ".")]
     folder: PathBuf,
-    /// What to do if git tracks a file that Pawl would hide [default: ask]
+    /// What to do if git has a copy of a file that Pawl would hide [default: ask]
     #[arg(long, value_name = "CHOICE")]
     tracked_secrets: Option<Choice>,
 }
@@ -114,17 +113,20 @@ fn plan(project: &Project, home: &Home, choice: Option<Choice>) -> Result<(Start
             commands.iter_mut().for_each(|command| command.name = format!("{kind}_{}", command.name));
         }
     }
-    let shows_git = settlement.choice != Some(Choice::HideGit);
-    let is_read = |found: &Repository| !git.is_empty() || found.common_folder.starts_with(&project.folder);
-    notes.extend(repository.filter(|found| shows_git && is_read(found)).as_ref().and_then(credentials::in_repository));
-    let git = git.into_iter().filter(|_| shows_git);
+    notes.extend(settlement.notes.iter().cloned());
+    let (git, withheld) = if settlement.withholds_git { (Vec::new(), git) } else { (git, Vec::new()) };
+    notes.extend((!withheld.is_empty()).then(|| {
+        "So the agent has no git commands. To grant them later, add them to its `domains` and take .git out of `hide`; \
+         `pawl seal` then says what is left to do."
+            .to_owned()
+    }));
     let commands: Vec<_> = kinds.into_iter().flat_map(|(_, commands)| commands).chain(git).collect();
     notes.extend(
         commands.iter().filter_map(|command| Some(format!("For {}, {}.", command.name, command.lacks.as_ref()?))),
     );
     // Root is nobody's agent, so in the system deployment the agent starts with a token.
     let uid = (!home.is_system()).then(|| nix::unistd::geteuid().as_raw());
-    Ok((Starter { uid, workspace: project.folder.clone(), settlement, commands }, notes))
+    Ok((Starter { uid, workspace: project.folder.clone(), settlement, commands, withheld }, notes))
 }
 
 impl Report {

@@ -1,6 +1,6 @@
 //! The text of a starter law. No I/O.
 
-use super::secrets::{Choice, Settlement};
+use super::secrets::{Patterns, Settlement};
 use std::path::PathBuf;
 use toml::Value;
 
@@ -20,6 +20,8 @@ pub struct Starter {
     pub workspace: PathBuf,
     pub settlement: Settlement,
     pub commands: Vec<Command>,
+    /// Written out, but not granted.
+    pub withheld: Vec<Command>,
 }
 
 #[derive(Clone)]
@@ -51,7 +53,7 @@ impl Command {
 impl Starter {
     pub fn law(&self) -> String {
         let names = std::iter::once("files").chain(self.commands.iter().map(|command| command.name.as_str()));
-        let tables = (self.commands.iter())
+        let tables = (self.commands.iter().chain(&self.withheld))
             .map(|Command { name, settings, .. }| format!("\n[domain.{name}]\nkind = \"command\"\n{settings}"));
         let about = (!self.commands.is_empty()).then(|| ABOUT_COMMANDS.to_owned());
         let fillings = [
@@ -61,7 +63,8 @@ impl Starter {
             ),
             ("{workspace}", Value::from(&*self.workspace.to_string_lossy()).to_string()),
             ("{domains}", Value::from(Vec::from_iter(names)).to_string()),
-            ("{hide}", self.hide()),
+            ("{hide}", list("hide", &self.settlement.hide, r#"["secrets/", "!tests/*.pem"]"#)),
+            ("{protect}", list("protect", &self.settlement.protect, r#"["Makefile", ".github/"]"#)),
             ("{commands}", about.into_iter().chain(tables).collect()),
         ];
         // From the last to the first, so that a path that holds a later one's name is left as it is.
@@ -80,17 +83,16 @@ impl Starter {
         let grants = grants.iter().map(|(name, what)| format!("  {name:width$}  {what}"));
         std::iter::once(head).chain(grants).chain(jail).collect()
     }
+}
 
-    fn hide(&self) -> String {
-        let why = match self.settlement.choice {
-            None => return r#"# hide = ["secrets/", "!tests/*.pem"]"#.into(),
-            Some(Choice::Show) => "Git tracks these files, so they cannot be hidden from it. You chose to show them.",
-            Some(Choice::HideGit) => {
-                "Git tracks hidden files, and keeps copies of them. You chose to hide git's files."
-            }
-        };
-        let patterns: String =
-            self.settlement.hide.iter().map(|one| format!("    {},\n", Value::from(&**one))).collect();
-        format!("#\n# {why}\nhide = [\n{patterns}]")
+/// With no patterns, a comment that shows `example`.
+fn list(key: &str, groups: &[Patterns], example: &str) -> String {
+    let group = |Patterns { why, patterns }: &Patterns| {
+        let lines = patterns.iter().map(|pattern| format!("    {},\n", Value::from(&**pattern)));
+        format!("    # {why}\n{}", String::from_iter(lines))
+    };
+    match groups {
+        [] => format!("# {key} = {example}"),
+        _ => format!("{key} = [\n{}]", String::from_iter(groups.iter().map(group))),
     }
 }
