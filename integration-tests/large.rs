@@ -2,7 +2,7 @@
 
 use crate::harness::*;
 use nix::sys::signal::Signal;
-use pawl_abi::bounds::{BODIES_BYTES_MAX, PARKED_BYTES_MAX, PIECE_BYTES_MAX, REQUEST_BYTES_MAX};
+use pawl_abi::bounds::{AHEAD_BYTES_MAX, PIECE_BYTES_MAX, REQUEST_BYTES_MAX};
 use pawl_stage::Stage;
 use serde_json::{Value, json};
 use std::fs;
@@ -55,12 +55,11 @@ fn a_large_request_takes_no_place_in_the_log_until_the_actuator_has_read_it() {
 
 #[test]
 fn the_actuator_keeps_no_large_request_that_was_refused() {
-    let deployment = Deployment::new(LAW);
+    let deployment = Deployment::new(&format!("{LAW}\ncost = 11"));
     let up = deployment.up();
     let mut client = deployment.client();
-    client.spend_all();
     let request = post("/action", "", write("a", &"x".repeat(REQUEST_BYTES_MAX - 100)).to_string());
-    for _ in 0..=(BODIES_BYTES_MAX + PARKED_BYTES_MAX) / REQUEST_BYTES_MAX + 1 {
+    for _ in 0..=AHEAD_BYTES_MAX / REQUEST_BYTES_MAX {
         client.send_bytes(&request);
         assert!(!is_authorized(&client.receive().unwrap()));
     }

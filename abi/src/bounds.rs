@@ -45,10 +45,8 @@ pub const SEALED_LAW_BYTES_MAX: usize = 4 * LAW_BYTES_MAX;
 pub const IN_FLIGHT_MAX: usize = 8192;
 /// One agent's share of [`IN_FLIGHT_MAX`].
 pub const AGENT_IN_FLIGHT_MAX: usize = 1024;
-/// The large bodies that all agents together may have in the gate.
-pub const BODIES_BYTES_MAX: usize = 16 * REQUEST_BYTES_MAX;
-/// Large bodies and results that wait for a breaker, a brake or an operator have this room of their own.
-pub const PARKED_BYTES_MAX: usize = BODIES_BYTES_MAX / 2;
+/// The large requests that the actuator holds ahead of their frames. Past it, a request stays with its parcel.
+pub const AHEAD_BYTES_MAX: usize = 16 * REQUEST_BYTES_MAX;
 /// A larger body or result crosses between gate and actuator in pieces of this size, which delay nobody for long.
 pub const PIECE_BYTES_MAX: usize = 128 * KIB;
 /// A record that crosses in pieces.

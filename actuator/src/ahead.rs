@@ -2,14 +2,11 @@
 
 use crate::core::Reading;
 use bytes::Bytes;
-use pawl_abi::bounds::{AHEAD_REQUEST_BYTES_MIN, BODIES_BYTES_MAX, PARKED_BYTES_MAX};
+use pawl_abi::bounds::{AHEAD_BYTES_MAX, AHEAD_REQUEST_BYTES_MIN};
 use pawl_abi::wire::{Ahead, Discard};
 use pawl_law::Law;
 use pawl_stage::Fault;
 use std::collections::BTreeMap;
-
-/// All that an honest gate has room for.
-const KEPT_BYTES_MAX: usize = BODIES_BYTES_MAX + PARKED_BYTES_MAX;
 
 /// A request that takes too long to read on the thread that serves every agent.
 pub(crate) struct Unread(Ahead, Bytes);
@@ -31,7 +28,7 @@ pub(crate) struct Kept {
 impl Kept {
     pub fn add(&mut self, ahead: Ahead, request: Bytes) -> Result<Unread, Fault> {
         self.bytes += request.len().max(AHEAD_REQUEST_BYTES_MIN);
-        if self.bytes > KEPT_BYTES_MAX || self.requests.contains_key(&ahead.number) {
+        if self.bytes > AHEAD_BYTES_MAX || self.requests.contains_key(&ahead.number) {
             return Err(Fault::protocol("a request sent ahead twice, or past the bound"));
         }
         self.requests.insert(ahead.number, (request.len().max(AHEAD_REQUEST_BYTES_MIN), None));
@@ -59,10 +56,10 @@ mod tests {
     use pawl_abi::bounds::REQUEST_BYTES_MAX;
 
     #[test]
-    fn it_keeps_no_more_than_the_gate_has_room_for_and_a_discard_frees_it() {
+    fn it_keeps_no_more_than_the_bound_and_a_discard_frees_it() {
         let (mut kept, request) = (Kept::default(), Bytes::from(vec![0; REQUEST_BYTES_MAX]));
         let add = |kept: &mut Kept, number| kept.add(Ahead { number, agent: 0 }, request.clone()).is_ok();
-        let most = (KEPT_BYTES_MAX / REQUEST_BYTES_MAX) as u64;
+        let most = (AHEAD_BYTES_MAX / REQUEST_BYTES_MAX) as u64;
         assert!((1..=most).all(|number| add(&mut kept, number)));
         kept.discard(Discard { first: 2, count: 2 });
         assert_eq!([2, 3, most + 1].map(|number| add(&mut kept, number)), [true, true, false]);

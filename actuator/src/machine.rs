@@ -19,6 +19,7 @@ use pawl_law::History;
 use pawl_stage::journal::{Recovered, Store};
 use pawl_stage::pieces::{Assembly, SlowLane};
 use pawl_stage::{Fault, Inbox, Setting};
+use std::collections::VecDeque;
 use std::io::{ErrorKind, Read};
 use std::path::Path;
 use std::sync::LazyLock;
@@ -45,7 +46,7 @@ pub struct Machine<'a> {
     records: Vec<u8>,
     arriving: Assembly,
     /// For the caller to read on another thread, and hand to [`Machine::keep`].
-    pub(crate) unread: Vec<Unread>,
+    pub(crate) unread: VecDeque<Unread>,
     /// Large outcomes, for the caller to send.
     pub(crate) lane: SlowLane,
 }
@@ -69,7 +70,7 @@ impl<'a> Machine<'a> {
             queued: Queues::new(),
             records: Vec::new(),
             arriving: Assembly::default(),
-            unread: Vec::new(),
+            unread: VecDeque::new(),
             lane: SlowLane::default(),
         })
     }
@@ -153,7 +154,7 @@ impl<'a> Machine<'a> {
     fn assemble(&mut self, piece: Piece, bytes: &[u8]) -> Result<(), Fault> {
         let Some(record) = self.arriving.add(piece, bytes)? else { return Ok(()) };
         match (record.with_tail(), record.with_tail()) {
-            (Some((ahead, request)), _) => self.unread.push(self.core.ahead.add(ahead, request)?),
+            (Some((ahead, request)), _) => self.unread.push_back(self.core.ahead.add(ahead, request)?),
             (_, Some((discard, _))) => self.core.ahead.discard(discard),
             (None, None) => return Err(Fault::protocol("pieces of neither an Ahead nor a Discard")),
         }

@@ -24,6 +24,8 @@ const FRAME_WAIT: Duration = Duration::from_secs(10);
 /// Threads that perform effects.
 const EFFECT_THREADS_MAX: usize = 128;
 
+/// Of those threads, this many may read requests that came ahead, which nobody has yet paid for.
+const READINGS_MAX: usize = 2;
 /// To hash a larger result would keep other agents waiting.
 const INLINE_DIGEST_BYTES_MAX: usize = 2 << 20;
 
@@ -119,7 +121,9 @@ async fn work(
                 }
             });
         }
-        for unread in machine.unread.drain(..) {
+        while reading.len() < READINGS_MAX
+            && let Some(unread) = machine.unread.pop_front()
+        {
             reading.spawn_blocking(|| unread.read(world.law));
         }
         if machine.needs_checkpoint() && !needed_checkpoint {

@@ -2,9 +2,9 @@
 //!
 //! The log has one order, so all other agents would otherwise wait while such a parcel is sent, hashed and parsed.
 
-use crate::request::Submission;
+use crate::request::{Request, Submission};
 use foldhash::HashMap;
-use pawl_abi::bounds::{AHEAD_REQUEST_BYTES_MIN, PIECE_BYTES_MAX};
+use pawl_abi::bounds::{AHEAD_BYTES_MAX, AHEAD_REQUEST_BYTES_MIN, PIECE_BYTES_MAX};
 use pawl_abi::wire::{self, Discard, NOT_AHEAD};
 use pawl_stage::pieces::SlowLane;
 use std::cell::RefCell;
@@ -18,6 +18,8 @@ pub(crate) struct Ahead {
     /// The task that feeds the lane to its link.
     pub driver: Waker,
     last_number: u64,
+    /// What the actuator will hold once the lane is empty.
+    bytes: usize,
     unread: HashMap<u64, oneshot::Sender<()>>,
 }
 
@@ -25,22 +27,26 @@ pub(crate) struct Ahead {
 pub(crate) struct Sent {
     ahead: Rc<RefCell<Ahead>>,
     numbers: Discard,
+    bytes: usize,
 }
 
 impl Ahead {
     pub(crate) fn new() -> Self {
         let (lane, unread) = Default::default();
-        Self { lane, driver: Waker::noop().clone(), last_number: NOT_AHEAD, unread }
+        Self { lane, driver: Waker::noop().clone(), last_number: NOT_AHEAD, bytes: 0, unread }
     }
 
-    /// If the lawful requests of `submission` are large, sends them, and waits until the actuator has read them.
+    /// If the lawful requests of `submission` are large and there is room, sends them, and waits until the actuator has read them.
     pub(crate) async fn send(shared: &Rc<RefCell<Self>>, submission: &mut Submission) -> Option<Sent> {
-        if submission.requests.iter().map(|request| request.bytes.len()).sum::<usize>() <= PIECE_BYTES_MAX {
+        let goes = |request: &Request| request.bytes.len() >= AHEAD_REQUEST_BYTES_MIN;
+        let bytes = submission.requests.iter().filter(|request| goes(request)).map(|request| request.bytes.len()).sum();
+        if bytes <= PIECE_BYTES_MAX || shared.borrow().bytes + bytes > AHEAD_BYTES_MAX {
             return None;
         }
+        shared.borrow_mut().bytes += bytes;
         let (first, mut readings) = (shared.borrow().last_number + 1, Vec::new());
-        for request in submission.requests.iter_mut().filter(|request| request.bytes.len() >= AHEAD_REQUEST_BYTES_MIN) {
-            let (Self { lane, driver, last_number, unread }, (read, reading)) =
+        for request in submission.requests.iter_mut().filter(|request| goes(request)) {
+            let (Self { lane, driver, last_number, unread, .. }, (read, reading)) =
                 (&mut *shared.borrow_mut(), oneshot::channel());
             *last_number += 1;
             request.ahead = *last_number;
@@ -49,7 +55,7 @@ impl Ahead {
             readings.push(reading);
             driver.wake_by_ref();
         }
-        let sent = Sent { ahead: shared.clone(), numbers: Discard { first, count: readings.len() as u64 } };
+        let sent = Sent { ahead: shared.clone(), numbers: Discard { first, count: readings.len() as u64 }, bytes };
         for reading in readings {
             let _ = reading.await;
         }
@@ -65,7 +71,34 @@ impl Ahead {
 impl Drop for Sent {
     fn drop(&mut self) {
         let mut ahead = self.ahead.borrow_mut();
+        ahead.bytes -= self.bytes;
         ahead.lane.push(&self.numbers, Default::default());
         ahead.driver.wake_by_ref();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use pawl_abi::bounds::REQUEST_BYTES_MAX;
+    use std::task::{Context, Poll};
+
+    #[test]
+    fn past_the_actuators_bound_a_request_stays_with_its_parcel() {
+        let law = pawl_law::testing::law("[agent.a]\ncapacity = 9");
+        let (shared, large) = (Rc::new(RefCell::new(Ahead::new())), bytes::Bytes::from(vec![0; REQUEST_BYTES_MAX]));
+        let send = || {
+            let mut submission = Submission::read(&law, &Ok(&law.agents[0]), "".into(), false, "".into(), None);
+            submission.requests[0].bytes = large.clone();
+            let shared = &shared;
+            let mut sending = Box::pin(async move { Ahead::send(shared, &mut submission).await.is_some() });
+            let polled = sending.as_mut().poll(&mut Context::from_waker(Waker::noop()));
+            (polled, sending)
+        };
+        let mut sent = Vec::from_iter((0..AHEAD_BYTES_MAX / REQUEST_BYTES_MAX).map(|_| send()));
+        assert!(sent.iter().all(|(polled, _)| polled.is_pending()));
+        assert_eq!(send().0, Poll::Ready(false));
+        sent.pop();
+        assert_eq!(send().0, Poll::Pending);
     }
 }

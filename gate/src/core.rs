@@ -107,6 +107,11 @@ impl<'a, W> Core<'a, W> {
         self.unlogged
     }
 
+    /// Whether the agent's account is neither revoked nor spent.
+    pub(crate) fn may_act(&self, agent: u32) -> bool {
+        self.gauges.get(&agent).is_some_and(|gauge| !gauge.is_revoked && !gauge.is_spent())
+    }
+
     /// The most that what is in flight may still write.
     pub(crate) fn disk_bytes(&self) -> u64 {
         self.disk_bytes
@@ -180,7 +185,8 @@ impl<'a, W> Core<'a, W> {
         let unsent = requests.iter_mut().enumerate().filter(|(_, request)| matches!(request.stand, Stand::Unsent));
         let mut last_label = None;
         for (place, request) in unsent {
-            if *undecided == UNDECIDED_MAX {
+            // A batch that `unattended` has let start must not be overtaken, and then held half done.
+            if *undecided >= UNDECIDED_MAX && gauge.brakes.unattended.is_none() {
                 self.behind.push(number);
                 *stall = Some((place, Stall::Brake(Hold::Verdict)));
                 break;

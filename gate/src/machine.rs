@@ -67,6 +67,10 @@ impl<'a, W> Machine<'a, W> {
         self.core.as_ref().map_or(0, Core::unlogged)
     }
 
+    pub(crate) fn may_act(&self, agent: u32) -> bool {
+        self.core.as_ref().is_some_and(|core| core.may_act(agent))
+    }
+
     pub(crate) fn disk_bytes(&self) -> u64 {
         self.core.as_ref().map_or(0, Core::disk_bytes)
     }

@@ -126,7 +126,10 @@ impl Pipeline {
 
     /// If the requests are large, waits until the actuator has read them. Keep the result until they have a reply.
     pub(crate) async fn send_ahead(&self, submission: &mut Submission) -> Option<Sent> {
-        let ahead = self.state.borrow().ahead.clone();
+        let ahead = {
+            let state = self.state.borrow();
+            state.machine.may_act(submission.agent).then(|| state.ahead.clone())?
+        };
         Ahead::send(&ahead, submission).await
     }
 

@@ -2,7 +2,7 @@
 
 use crate::ahead::Sent;
 use foldhash::HashMap;
-use pawl_abi::bounds::{AGENT_IN_FLIGHT_MAX, BODIES_BYTES_MAX, IN_FLIGHT_MAX, PARKED_BYTES_MAX, REQUEST_BYTES_MAX};
+use pawl_abi::bounds::{AGENT_IN_FLIGHT_MAX, IN_FLIGHT_MAX, REQUEST_BYTES_MAX};
 use pawl_law::Law;
 use std::cell::Cell;
 use std::time::{Duration, Instant};
@@ -12,6 +12,10 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 const SMALL_BODY_BYTES: usize = 16 << 10;
 /// Larger bodies that one agent may have in the gate, and as much again that waits for a breaker, a brake or an operator.
 const AGENT_BODY_BYTES_MAX: usize = 2 * REQUEST_BYTES_MAX;
+/// Larger bodies that all agents together may have in the gate.
+const BODIES_BYTES_MAX: usize = 16 * REQUEST_BYTES_MAX;
+/// Those that wait, and their results so far, have this room of their own.
+const PARKED_BYTES_MAX: usize = BODIES_BYTES_MAX / 2;
 /// One agent's HTTP requests whose effects are running, or whose results it has yet to read.
 const AGENT_EFFECTS_MAX: usize = 16;
 /// One agent's questions to the operators.

@@ -157,8 +157,8 @@ impl Index {
             entries.into_iter().try_for_each(|entry| self.classify(guard, path, entry, &mut listing, &mut inner))
         });
         match classified {
-            // It has gone, and the folder above will be read for that.
-            Ok(()) | Err(Fault::Os(Errno::ENOENT | Errno::ENOTDIR | Errno::ELOOP)) => {}
+            Ok(()) => {}
+            Err(Fault::Os(Errno::ENOENT | Errno::ENOTDIR | Errno::ELOOP)) => self.look_again(path),
             // It is masked whole, since a name in it might still be guessed.
             Err(_) => {
                 self.closed.insert(path.into());
@@ -190,6 +190,11 @@ impl Index {
         hides
     }
 
+    /// For a folder that may have been renamed. If it comes back, the folder above will look as it did.
+    fn look_again(&mut self, path: &Path) {
+        self.closed.extend(path.parent().map(|_| path.into()));
+    }
+
     fn classify(
         &mut self,
         guard: &Guard<'_>,
@@ -218,8 +223,7 @@ impl Index {
                     self.secrets.insert(found.ino(), identity(&found));
                 }
                 Ok(found) => is_twin = found.nlink() > 1 && self.secrets.get(&inode) == Some(&identity(&found)),
-                // It has gone, and its folder will be read again for that.
-                Err(Fault::Os(Errno::ENOENT | Errno::ENOTDIR | Errno::ELOOP)) => {}
+                Err(Fault::Os(Errno::ENOENT | Errno::ENOTDIR | Errno::ELOOP)) => self.look_again(parent),
                 Err(fault) => return Err(fault),
             }
         }
@@ -241,5 +245,35 @@ impl Index {
             _ => {}
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use pawl_law::Root;
+    use std::fs;
+
+    #[test]
+    fn a_folder_that_was_away_while_it_was_read_keeps_its_masks() {
+        for leaves_when_watched in [false, true] {
+            let folder = tempfile::tempdir().unwrap();
+            let top = folder.path().canonicalize().unwrap();
+            let (here, away) = (top.join("d"), top.join("away"));
+            fs::create_dir(&here).unwrap();
+            fs::write(here.join(".env"), "").and(fs::hard_link(here.join(".env"), here.join("twin"))).unwrap();
+            let workspace = Workspace::open(&Root { path: top.clone(), written: top.clone(), owner: None }).unwrap();
+            let (rules, mut index) = (Rules::new(&[".env".into()], &[]).unwrap(), Index::new(false));
+            let mut update = |changed: &str, watch: &Watch<'_>| {
+                index.note_change(changed.into());
+                index.update(&workspace, &rules, Instant::now() + pawl_abi::bounds::EFFECT_TIME_MAX, watch).unwrap();
+                index.sight().masks.len()
+            };
+            assert_eq!(update("", &|_, _| Ok(())), 2);
+            (!leaves_when_watched).then(|| fs::rename(&here, &away).unwrap());
+            update("d", &|_, _| fs::rename(&here, &away));
+            fs::rename(&away, &here).unwrap();
+            assert_eq!(update("", &|_, _| Ok(())), 2, "{leaves_when_watched}");
+        }
     }
 }

@@ -194,3 +194,12 @@ fn a_large_batch_sets_out_in_slices_between_which_others_pass() {
     (slice..slice + 2).for_each(|ticket| bench.verdict(ticket, 0, CALM).unwrap());
     assert_eq!(bench.replies[0].matches("IMPOSSIBLE").count(), UNDECIDED_MAX + 2);
 }
+
+#[test]
+fn a_large_batch_sets_out_whole_under_the_unattended_brake() {
+    let mut bench = Bench::new();
+    bench.core.gauges.get_mut(&0).unwrap().brakes.unattended = Some(3000);
+    bench.submit(format!("[{}]", [GOOD; 1000].join(",")), None);
+    bench.submit(format!("[{GOOD}]"), None);
+    assert!(requests(&mut bench.shield).iter().map(|request| request.record.ticket).eq(0..1000));
+}
