@@ -47,7 +47,9 @@ pub const IN_FLIGHT_MAX: usize = 8192;
 pub const AGENT_IN_FLIGHT_MAX: usize = 1024;
 /// The large requests that the actuator holds ahead of their frames. Past it, a request stays with its parcel.
 pub const AHEAD_BYTES_MAX: usize = 16 * REQUEST_BYTES_MAX;
-/// A larger body or result crosses between gate and actuator in pieces of this size, which delay nobody for long.
+/// A larger result would keep other agents waiting, so it is hashed and copied on other threads, and sent in pieces.
+pub const INLINE_RESULT_BYTES_MAX: usize = 2 * MIB;
+/// One piece of a large record, which delays nobody for long. A larger body goes ahead of its parcel.
 pub const PIECE_BYTES_MAX: usize = 128 * KIB;
 /// A record that crosses in pieces.
 pub const PIECED_BYTES_MAX: usize = REQUEST_BYTES_MAX + KIB;

@@ -9,7 +9,7 @@ use crate::frame_log::{self, FrameLog};
 use crate::retries::Retries;
 use crate::rulings::EXPIRED;
 use crate::series::{Next, Queues};
-use pawl_abi::bounds::PIECE_BYTES_MAX;
+use pawl_abi::bounds::INLINE_RESULT_BYTES_MAX;
 use pawl_abi::disk::{LoggedOutcome, Mismatch, Retry, Started};
 use pawl_abi::item::{Item, put};
 use pawl_abi::oversight::{Ruled, Ruling};
@@ -239,7 +239,7 @@ impl<'a> Machine<'a> {
         if let Some(retry) = receipt.retry {
             self.retries.record_result(retry, self.reopened(receipt.agent), &json, now_us, &mut self.records);
         }
-        if json.len() > PIECE_BYTES_MAX {
+        if json.len() > INLINE_RESULT_BYTES_MAX {
             self.lane.push(&outcome, json.into())
         } else {
             put(to_gate, &outcome, &[&json])

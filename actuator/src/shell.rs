@@ -3,6 +3,7 @@
 use crate::worker::{Workers, hire};
 use crate::world::World;
 use crate::{Digested, Job, Machine};
+use pawl_abi::bounds::INLINE_RESULT_BYTES_MAX;
 use pawl_abi::wire::GATE_TO_ACTUATOR;
 use pawl_law::Law;
 use pawl_stage::async_link::AsyncLink;
@@ -26,8 +27,6 @@ const EFFECT_THREADS_MAX: usize = 128;
 
 /// Of those threads, this many may read requests that came ahead, which nobody has yet paid for.
 const READINGS_MAX: usize = 2;
-/// To hash a larger result would keep other agents waiting.
-const INLINE_DIGEST_BYTES_MAX: usize = 2 << 20;
 
 const OWN_SYSCALLS: &[Syscall] = &[
     Syscall::any(libc::SYS_pread64, "looking up retry keys and results"),
@@ -116,7 +115,7 @@ async fn work(
             running.spawn(async move {
                 let (receipt, performed) = (job.receipt, world.perform(job, handed).await);
                 match performed.json.len() {
-                    ..INLINE_DIGEST_BYTES_MAX => Ok((receipt, Digested::from(performed))),
+                    ..=INLINE_RESULT_BYTES_MAX => Ok((receipt, Digested::from(performed))),
                     _ => spawn_blocking(move || (receipt, performed.into())).await,
                 }
             });

@@ -11,7 +11,7 @@ use crate::quota::{Permits, Work};
 use crate::request::{Consent, Submission};
 use crate::routes::Unanswered;
 use crate::shell::Gate;
-use pawl_abi::bounds::HOLD_TIME_MAX;
+use pawl_abi::bounds::{HOLD_TIME_MAX, INLINE_RESULT_BYTES_MAX};
 use pawl_abi::oversight::Nonce;
 use pawl_abi::{Act, Cause, Reason};
 use pawl_stage::now_us;
@@ -23,8 +23,6 @@ use uuid::Uuid;
 
 /// How long an unanswered question counts against its agent. A request that waits for its slot outlasts that.
 const SLOT_TIME_MIN: Duration = Duration::from_secs(HOLD_TIME_MAX.as_secs() - 5);
-/// To put a larger reply together would keep other agents waiting.
-const INLINE_REPLY_BYTES_MAX: usize = 2 << 20;
 const NO_SLOT: &str = "has as many questions unanswered as it may, so another waits to be asked";
 const NO_ROOM: &str = "has more waiting at the gate than there is room for, so a request has ended in silence";
 
@@ -61,7 +59,7 @@ pub(crate) async fn submit(
             Handed::Answered(answer) => {
                 connection.reply_permits.set(returned.for_reply());
                 return match answer.result_bytes() {
-                    ..INLINE_REPLY_BYTES_MAX => Ok(answer.body()),
+                    ..=INLINE_RESULT_BYTES_MAX => Ok(answer.body()),
                     _ => spawn_blocking(move || answer.body()).await.or(Err(Unanswered::Silence)),
                 };
             }
