@@ -225,6 +225,11 @@ fn a_new_project_has_the_interface_and_a_manifest_that_can_be_signed() {
         let sign = |code| ["plugin", "sign", code, "--manifest", &manifest, "--key", "../own.key"];
         assert!(deployment.succeeds(&sign("code.wasm")).contains(&format!("Signed {language} ")));
         assert!(deployment.fails(&sign("core.wasm")).contains("is not a WebAssembly component"));
+        deployment.write(
+            "ws/idle.wasm",
+            wat::parse_str(ECHO.replace("(func (export \"call\") (param \"", "(func (param \"")).unwrap(),
+        );
+        assert!(deployment.fails(&sign("idle.wasm")).contains("idle.wasm: it does not export `call`;"));
     }
     assert_eq!(std::os::unix::fs::MetadataExt::mode(&fs::metadata(deployment.path("own.key")).unwrap()) & 0o777, 0o600);
 }

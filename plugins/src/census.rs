@@ -53,6 +53,24 @@ impl Census {
     }
 }
 
+/// Fails for a component that lacks one of the functions of `plugin.wit`. It compiles nothing.
+pub(crate) fn check_exports(component: &[u8]) -> Result<()> {
+    let (mut census, mut missing) = (Census::default(), vec!["tools", "call"]);
+    for payload in Parser::new(0).parse_all(component) {
+        match payload? {
+            Payload::ComponentExportSection(all) if census.depth == 1 => {
+                for export in all {
+                    let export = export?;
+                    missing.retain(|name| *name != export.name.name);
+                }
+            }
+            other => census.count(other)?,
+        }
+    }
+    ensure!(missing.is_empty(), "it does not export `{}`; build it against Pawl's plugin.wit", missing.join("` or `"));
+    Ok(())
+}
+
 /// Fails for a component that would take far more than its size and a call's limits suggest.
 pub(crate) fn check(component: &[u8]) -> Result<()> {
     let (mut census, mut largest) = (Census::default(), 0);

@@ -1,4 +1,4 @@
-//! What `pawl plugin install` and `pawl seal` ask of this program. Each verb reads standard input and writes standard
+//! What `pawl plugin` and `pawl seal` ask of this program. Each verb reads standard input and writes standard
 //! output, confined. The process that compiles never runs the plugin, so the plugin has no say in its machine code.
 
 use crate::census;
@@ -21,6 +21,7 @@ const PROCESSOR_SECONDS_MAX: u64 = 900;
 
 pub(crate) fn verb(name: &str) -> Option<fn() -> Result<()>> {
     match name {
+        "exports" => Some(exports),
         "compile" => Some(compile),
         "load" => Some(|| load().map(drop)),
         "tools" => Some(tools),
@@ -37,6 +38,13 @@ fn input() -> Result<Vec<u8>> {
     }
     io::stdin().read_to_end(&mut bytes)?;
     Ok(bytes)
+}
+
+/// Takes a component, and fails if it lacks a plugin's exports.
+fn exports() -> Result<()> {
+    let code = input()?;
+    let _confined = confine(policy(true))?;
+    census::check_exports(&code)
 }
 
 /// From a component to its machine code.

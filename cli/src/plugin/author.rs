@@ -64,6 +64,8 @@ pub fn sign(code: &Path, manifest: &Path, key: Option<PathBuf>, out: &Path, json
         Ok(document.to_string())
     })?;
     check_schemas(&package.pin.manifest, manifest)?;
+    crate::programs::ask(pawl_stage::PLUGINS, "exports", None, &[&package.code])
+        .map_err(|why| anyhow!("{}: {why:#}", code.display()))?;
     package.files().into_iter().try_for_each(|(name, bytes)| write(&out.join(name), bytes))?;
     let (publisher, Manifest { id, version, .. }) = (hex::encode(package.pin.publisher), &package.pin.manifest);
     let (mut stdout, out) = (io::stdout(), out.display().to_string());
