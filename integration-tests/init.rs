@@ -270,6 +270,19 @@ fn a_credential_in_gits_settings_costs_the_git_commands_and_is_not_repeated() {
 }
 
 #[test]
+fn a_git_command_is_short_in_the_log_and_runs_no_file_monitor() {
+    let deployment = Deployment::empty("home");
+    deployment.commit("ws", &["a.txt"]);
+    deployment.git("ws", &["config", "core.fsmonitor", "echo monitored >&2; false"]);
+    deployment.succeeds(&["init"]);
+    let up = deployment.up();
+    let result = deployment.client().result(&json!({ "domain": "git_status" }));
+    assert_eq!((&result["exit_code"], &result["stderr"]), (&json!(0), &json!("")));
+    up.stop();
+    assert!(deployment.succeeds(&["log"]).contains("git status --short"));
+}
+
+#[test]
 fn a_credential_in_a_nested_clone_or_a_projects_cargo_settings_hides_only_that() {
     let deployment = Deployment::empty("home");
     ["ws", "ws/vendor/x"].iter().for_each(|top| deployment.commit(top, &["a.txt"]));

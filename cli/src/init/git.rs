@@ -8,8 +8,13 @@ use anyhow::{Result, ensure};
 use pawl_law::SYSTEM_PATH;
 use std::path::Path;
 
-/// In a jail, a repository that another user owns belongs to nobody.
-const GIT: [&str; 7] = ["git", "--no-pager", "--no-optional-locks", "-c", "core.fsmonitor=", "-c", "safe.directory=*"];
+/// Variables, so that the log's line for each run stays short. The last is what `git -c` sets: in a jail, a repository
+/// that another user owns belongs to nobody.
+const SETTINGS: [(&str, &str); 3] = [
+    ("GIT_PAGER", "cat"),
+    ("GIT_OPTIONAL_LOCKS", "0"),
+    ("GIT_CONFIG_PARAMETERS", "'core.fsmonitor=' 'safe.directory=*'"),
+];
 
 const REVISION: &str = r#"args.revision = { pattern = "[A-Za-z0-9_./~^@:{}+-]+", optional = true, description = "Such as HEAD~2, main or main..topic." }"#;
 const PATH: &str = r#"args.path = { type = "path", optional = true, description = "Only this file or folder." }"#;
@@ -25,7 +30,7 @@ pub fn commands(project: &Project, repository: &Repository) -> Result<Vec<Comman
          if it should, run `git worktree repair` or set `core.worktree` there",
         repository.common_folder
     );
-    let mut jail = Jail::new(project, &[]);
+    let mut jail = Jail::new(project, &SETTINGS);
     // The system's git needs no more folders, and any will do.
     if !SYSTEM_PATH.iter().any(|folder| is_program(&Path::new(folder).join("git"))) {
         jail.add_program(&project.program("git")?)?;
@@ -33,7 +38,7 @@ pub fn commands(project: &Project, repository: &Repository) -> Result<Vec<Comman
     jail.add_folder(&repository.common_folder)?;
     jail.add_folder(&repository.own_folder)?;
     let command = |verb, description, options: &[&str], slots: &[&str]| {
-        let argv = [&GIT[..], &[verb], options].concat();
+        let argv = [&["git", verb][..], options].concat();
         let mut command = Command::new(&format!("git_{verb}"), description, &argv, slots, &jail.to_string());
         command.runs = format!("git {verb}");
         command
