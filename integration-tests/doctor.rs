@@ -95,3 +95,9 @@ fn a_program_that_differs_from_its_recorded_hash_is_found() {
     deployment.write("bin/pawl-shield", "another");
     assert!(doctor().contains("/bin/pawl-shield is not the program that was installed"));
 }
+
+#[test]
+fn programs_that_cargo_has_installed_are_no_cause_for_a_warning() {
+    let said = used().succeeds(&["doctor"]);
+    assert!(said.contains("ok       programs:") && !said.contains("warning  programs"), "{said}");
+}

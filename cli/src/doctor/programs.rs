@@ -48,7 +48,7 @@ pub(super) fn check(home: &Home) -> Result<Findings> {
     if record.is_some() {
         return Ok(Findings::new("all nine are as they were installed", faults));
     }
-    let unrecorded = "no hashes were recorded for them; the package and `make install` do that".to_owned();
-    faults.extend(home.is_system().then(|| unrecorded.clone()));
-    Ok(Findings::new("all nine are there", faults).warning((!home.is_system()).then_some(unrecorded)))
+    let unrecorded = "no hashes were recorded for them; the package and `make install` do that";
+    faults.extend(home.is_system().then(|| unrecorded.to_owned()));
+    Ok(Findings::new(format!("all nine are there, though {unrecorded}"), faults))
 }
