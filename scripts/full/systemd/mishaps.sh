@@ -32,6 +32,7 @@ for _ in first again; do
     (umask 077 && expect 0 restarted pawl seal)
     expect 0 '"created":true' pawl call --agent fresh files write path=a content=b
     same 'its owner' pawl-worker "$(stat -c %U /srv/new/agents/fresh/a)"
+    expect 1 'Permission denied' as coder cat /srv/new/agents/fresh/a
     rm -r /srv/new
 done
 cp "$scratch/law.toml" /etc/pawl/law.toml
