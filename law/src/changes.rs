@@ -66,6 +66,11 @@ impl Change {
 
 /// Everything that `new` changes. With no `old`, that is every agent and grant.
 pub fn changes(old: Option<&Law>, new: &Law) -> Vec<Change> {
+    changes_with_users(old, new, |_| None)
+}
+
+/// The same, with the name that `user_name` has for each uid.
+pub fn changes_with_users(old: Option<&Law>, new: &Law, user_name: fn(u32) -> Option<String>) -> Vec<Change> {
     let mut all = new.listen.changes_from(&old.map(|old| old.listen.clone()).unwrap_or_default());
     let resolver =
         |law: Option<&Law>| law.and_then(|law| law.resolver).map_or("the system's".into(), |at| at.to_string());
@@ -75,7 +80,11 @@ pub fn changes(old: Option<&Law>, new: &Law) -> Vec<Change> {
         all.extend(changes.into_iter().map(|change| change.after(&format!("{table} {name}:"))));
     };
     for agent in &new.agents {
-        add("agent", new.agent_name(agent.number), agent_changes(old, new, agent));
+        add("agent", new.agent_name(agent.number), agent_changes(old, new, agent, user_name));
+    }
+    // In a first law, the agents' grants name every other domain.
+    for domain in new.domains.iter().filter(|domain| old.is_none() && !is_in_use(new, domain)) {
+        add("domain", &domain.name, vec![addition(new, domain)]);
     }
     let news = [new.new_pins(old), new.new_packages(old), new_shells(new, old)].concat();
     let Some(old) = old else { return [all, news].concat() };
@@ -91,7 +100,7 @@ pub fn changes(old: Option<&Law>, new: &Law) -> Vec<Change> {
     [all, news].concat()
 }
 
-fn agent_changes(old_law: Option<&Law>, law: &Law, agent: &Agent) -> Vec<Change> {
+fn agent_changes(old_law: Option<&Law>, law: &Law, agent: &Agent, user_name: fn(u32) -> Option<String>) -> Vec<Change> {
     let Some(account) = law.account(agent.number) else { return Vec::new() };
     let actions = account.actions.map(|actions| format!(" and {actions} actions")).unwrap_or_default();
     let opens = format!("term {} opens with {} units{actions}", account.term, account.capacity);
@@ -107,13 +116,16 @@ fn agent_changes(old_law: Option<&Law>, law: &Law, agent: &Agent) -> Vec<Change>
         _ => changes.push(Change::widening(opens)),
     }
     let known_by = match agent.identity {
-        Identity::Uid(uid) => format!("known by uid {uid}"),
+        Identity::Uid(uid) => match user_name(uid) {
+            Some(user) => format!("known by the user {user} (uid {uid})"),
+            None => format!("known by uid {uid}"),
+        },
         Identity::Token(_) => "known by a new token".into(),
         Identity::Certificate(sha256) => format!("known by the certificate {}", hex::encode(sha256)),
     };
     let old = old_law.and_then(|old_law| Some((old_law, old_law.agent(agent.number)?)));
     if old.is_none_or(|(_, old)| old.identity != agent.identity) {
-        changes.push(Change::widening(known_by));
+        changes.insert(0, Change::widening(known_by));
     }
     match (old, &agent.workspace) {
         (Some((_, old)), workspace) => {
@@ -127,9 +139,27 @@ fn agent_changes(old_law: Option<&Law>, law: &Law, agent: &Agent) -> Vec<Change>
     changes.extend(Change::of("direct", old_direct, agent.direct, agent.direct > old_direct));
     changes.extend(agent.run.changes_from(&old_run).into_iter().map(|change| change.after("in `pawl run`,")));
     changes.extend(agent.brakes.changes_from(&old.map(|(_, old)| old.brakes).unwrap_or_default()));
-    let old_grants = old.map(|(old_law, old)| grants(old_law, old)).unwrap_or_default();
-    changes.extend(Change::of_sets(&old_grants, &grants(law, agent), ["granted", "no longer granted"], true));
+    let granted = grants(law, agent);
+    let Some((old_law, old)) = old else {
+        // A new agent takes one line, so that a fleet can be read.
+        let granted = if granted.is_empty() { "nothing".into() } else { Vec::from_iter(granted).join(", ") };
+        let parts: String = changes.iter().map(|change| format!("{}; ", change.text)).collect();
+        return vec![Change::widening(format!("{parts}granted {granted}"))];
+    };
+    changes.extend(Change::of_sets(&grants(old_law, old), &granted, ["granted", "no longer granted"], true));
     changes
+}
+
+/// Whether an agent is granted `domain`, or a plugin uses it.
+fn is_in_use(law: &Law, domain: &Domain) -> bool {
+    let is_granted = |(position, _)| law.agents.iter().any(|agent| law.is_granted(agent.number, position));
+    law.domain(domain.id).is_some_and(is_granted)
+        || law.domains.iter().flat_map(|user| law.used_by(user)).any(|used| used.id == domain.id)
+}
+
+fn addition(law: &Law, domain: &Domain) -> Change {
+    let hint = if is_in_use(law, domain) { "" } else { ", and granted to no agent; list it in an agent's `domains`" };
+    Change::narrowing(format!("added, of kind {}{hint}", domain.kind.name()))
 }
 
 fn grants<'a>(law: &'a Law, agent: &'a Agent) -> BTreeSet<&'a str> {
@@ -138,7 +168,7 @@ fn grants<'a>(law: &'a Law, agent: &'a Agent) -> BTreeSet<&'a str> {
 
 fn domain_changes(old_law: &Law, law: &Law, domain: &Domain) -> Vec<Change> {
     let Some((_, old)) = old_law.domain(domain.id) else {
-        return vec![Change::narrowing(format!("added, of kind {}", domain.kind.name()))];
+        return vec![addition(law, domain)];
     };
     let closed = |of: &Law| {
         // Closings are sorted by the domain that closes.
@@ -162,6 +192,24 @@ mod tests {
     const SOURCE: &str = "workspace_root = '/srv'\n[agent.a]\nuid = 5\ncapacity = 9\ndomains = ['f']\n\
         [domain.f]\nkind = 'files'\nwrite = false\ncost = 2\ncost_per_kib = 4\ncloses = ['p']\nhide = ['x']\nprotect = ['y']\n\
         [domain.p]\nkind = 'frame'\nmax_magnitude = 7\ncapacity = 8\n";
+
+    #[test]
+    fn a_new_agent_takes_one_line_and_a_domain_that_nobody_has_is_pointed_out() {
+        let first = testing::law(SOURCE);
+        let texts = |all: Vec<Change>| Vec::from_iter(all.into_iter().map(|change| change.text));
+        let hint = "added, of kind frame, and granted to no agent; list it in an agent's `domains`";
+        let listed = texts(changes_with_users(None, &first, |_| Some("bot".into())));
+        let line = r#"agent a: known by the user bot (uid 5); term 1 opens with 9 units; works in "/srv/a"; granted f"#;
+        assert!(listed.ends_with(&[line.to_owned(), format!("domain p: {hint}")]), "{listed:?}");
+
+        let more = format!("{SOURCE}[domain.q]\nkind = 'frame'\n");
+        let added = |source: &str| texts(changes(Some(&first), &testing::amend(&first, source, &[]).unwrap()));
+        assert_eq!(added(&more), [format!("domain q: {hint}")]);
+        assert_eq!(
+            added(&more.replace("['f']", "['f', 'q']")),
+            ["agent a: granted q", "domain q: added, of kind frame"]
+        );
+    }
 
     #[test]
     fn each_change_is_listed_and_each_widening_is_marked() {

@@ -33,10 +33,10 @@ mod way;
 mod worker;
 
 pub use brief::Brief;
-pub use changes::{Change, changes};
+pub use changes::{Change, changes, changes_with_users};
 pub use denial::Denial;
 pub use docket::{Docket, require_current};
-pub use draft::{Amendment, Host, LawError, Renewal, draft, names_a_server};
+pub use draft::{Amendment, Host, LawError, Renewal, agent_names, draft, names_a_server};
 pub use history::History;
 pub use jail::{Direct, JailSettings};
 pub use law::Law;

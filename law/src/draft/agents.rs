@@ -11,6 +11,8 @@ use std::path::Path;
 
 const KEYS: &[&str] =
     &["uid", "user", "certificate_sha256", "capacity", "actions", "domains", "workspace", "direct", "run"];
+/// More agents than this are not named in one message.
+const NAMED_MAX: usize = 8;
 const WORKSPACE_FIX: &str = "set `workspace` here, or `workspace_root` at the top of the law";
 
 /// Adds the agents to `law`, whose domains are in place, and opens or carries over their accounts.
@@ -29,7 +31,7 @@ pub(super) fn add(
         table.allow_only(&[KEYS, Brakes::KEYS].concat())?;
         let number = numbers.get(*name).copied().unwrap_or(law.accounts.len() as u32);
         let renewal = amendment.renewals.iter().find(|renewal| renewal.agent == *name);
-        let account = account(name, table, law.account(number), renewal)?;
+        let account = account(name, table, law.account(number), renewal, &|| renewal_of_risen(tables, amendment))?;
         match law.accounts.get_mut(number as usize) {
             Some(old) => *old = account,
             None => law.accounts.push(account),
@@ -93,20 +95,41 @@ fn run(table: &Table<'_>, has_workspace: bool, host: &dyn Host) -> Result<JailSe
     Ok(settings)
 }
 
+/// The command that renews every agent whose budget is written higher than it is sealed.
+fn renewal_of_risen(tables: &[(&str, Table<'_>)], amendment: &Amendment<'_>) -> String {
+    let accounts = amendment.previous.iter().flat_map(|previous| &previous.accounts);
+    let sealed: HashMap<_, _> = accounts.map(|account| (account.name.as_str(), account)).collect();
+    let has_risen = |(name, table): &&(&str, Table<'_>)| {
+        let fails = |old| account(name, table, old, None, &String::new).is_err();
+        fails(sealed.get(name).copied()) && !fails(None)
+    };
+    let risen: Vec<_> = tables.iter().filter(has_risen).map(|(name, _)| *name).collect();
+    let left_out = risen.iter().filter(|name| amendment.renewals.iter().all(|renewal| renewal.agent != **name));
+    match left_out.count() {
+        ..=NAMED_MAX => format!("`pawl renew {}`", risen.join(" ")),
+        _ => format!("`pawl renew --all`, since it rises for {} agents", risen.len()),
+    }
+}
+
 fn account(
     name: &str,
     table: &Table<'_>,
     old: Option<&Account>,
     renewal: Option<&Renewal>,
+    how_to_renew: &dyn Fn() -> String,
 ) -> Result<Account, LawError> {
     let missing =
         || table.error("capacity", format!("the agent {name} needs a budget; add a line such as capacity = 1000"));
     let capacity = table.number("capacity", 0..=MAGNITUDE_MAX)?.ok_or_else(missing)?;
     let actions = table.number("actions", 0..=MAGNITUDE_MAX)?;
     let risen = |key: &str, was: u64| {
-        table.error(key, format!(
-            "`{key}` cannot rise within a term; write {key} = {was} or less, or open a new term with `pawl renew {name}`"
-        ))
+        table.error(
+            key,
+            format!(
+                "`{key}` cannot rise within a term; write {key} = {was} or less, or open a new term with {}",
+                how_to_renew()
+            ),
+        )
     };
     let (term, reopened) = match (old, renewal) {
         (None, _) => (1, 1),

@@ -3,6 +3,7 @@
 mod agents;
 mod domains;
 mod paths;
+mod patterns;
 mod reach;
 pub(crate) mod table;
 #[cfg(test)]
@@ -41,6 +42,10 @@ pub trait Host {
     fn resolve(&self, path: &Path) -> Result<Root, String>;
     /// Whether a folder is there.
     fn is_folder(&self, path: &Path) -> bool;
+    /// Whether anything is there.
+    fn exists(&self, path: &Path) -> bool {
+        self.is_folder(path)
+    }
     /// Whether something is there that could not be used as a folder to read or, if `writes`, to change: by `user` in
     /// the system deployment, and otherwise by the stages.
     fn is_barred(&self, folder: &Path, writes: bool, user: Option<u32>) -> bool;
@@ -107,6 +112,7 @@ pub fn draft(source: &[u8], amendment: &Amendment<'_>, host: &mut dyn Host) -> R
     };
     let positions = domains::add(&mut law, &top, &domain_tables, previous, host)?;
     agents::add(&mut law, &top, &agent_tables, &positions, amendment, host)?;
+    patterns::check(&law, host)?;
     reach::check(&law, host)?;
     crate::kinds::mcp::check_reaches(&law)?;
     crate::kinds::command::check_programs(&mut law, host)?;
@@ -126,6 +132,14 @@ pub(crate) fn document<'a>(source: &'a [u8], ends: &LineEnds) -> Result<(&'a str
     Ok((text, document))
 }
 
+/// The names of the agents in `source`.
+pub fn agent_names(source: &[u8]) -> Result<Vec<String>, LawError> {
+    let ends = LineEnds::new(source);
+    let (_, document) = document(source, &ends)?;
+    let tables = Table::top(document.get_ref(), &ends).named_tables("agent", AGENTS_MAX)?;
+    Ok(tables.into_iter().map(|(name, _)| name.to_owned()).collect())
+}
+
 /// Whether `source` has an `mcp` domain. What is not TOML has none.
 pub fn names_a_server(source: &[u8]) -> bool {
     let Some(document) = str::from_utf8(source).ok().and_then(|text| DeTable::parse(text).ok()) else { return false };
@@ -137,6 +151,36 @@ pub fn names_a_server(source: &[u8]) -> bool {
 /// The parser's complaint, with the text that it points at, since word processors put in look-alikes.
 fn syntax_error(error: &toml::de::Error, text: &str, ends: &LineEnds) -> LawError {
     let line = ends.line_at(error.span().map_or(0, |span| span.start));
-    let found: String = text.lines().nth(line - 1).unwrap_or_default().trim().chars().take(80).collect();
-    LawError::new(line, format!("this is not TOML: {}, in {found:?}", error.message().trim_end()))
+    let whole = text.lines().nth(line - 1).unwrap_or_default().trim_start_matches('\u{feff}').trim_ascii();
+    let found: String = whole.chars().take(80).collect();
+    // In a string or a comment they do no harm, so they are to blame only if the line reads better without them.
+    let plain = |odd: char| look_alike(odd).map_or(odd.to_string(), |(_, plain)| plain.to_owned());
+    let is_mended = || {
+        let mended = text
+            .split('\n')
+            .zip(1..)
+            .map(|(old, at)| if at == line { old.chars().map(plain).collect() } else { old.to_owned() });
+        let mended = Vec::from_iter(mended).join("\n");
+        let still = DeTable::parse(&mended).err().and_then(|error| error.span());
+        still.is_none_or(|span| LineEnds::new(mended.as_bytes()).line_at(span.start) > line)
+    };
+    let complaint = match whole.chars().find_map(look_alike).filter(|_| is_mended()) {
+        Some((name, "")) => format!("the line has {name}; remove it"),
+        Some((name, plain)) => format!("the line has {name}; type a plain `{plain}` in its place"),
+        None => error.message().trim_end().to_owned(),
+    };
+    LawError::new(line, format!("this is not TOML: {complaint}, in {found:?}"))
+}
+
+/// What `character` is called and what it stands in for, if it passes for a part of TOML's syntax.
+fn look_alike(character: char) -> Option<(&'static str, &'static str)> {
+    match character {
+        '\u{a0}' | '\u{202f}' => Some(("a no-break space", " ")),
+        '\u{2000}'..='\u{200a}' | '\u{3000}' => Some(("a typographic space", " ")),
+        '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}' => Some(("an invisible character", "")),
+        '“' | '”' | '„' => Some(("a curly quote", "\"")),
+        '‘' | '’' => Some(("a curly quote", "'")),
+        '\u{2010}'..='\u{2014}' | '\u{2212}' => Some(("a typographic dash", "-")),
+        _ => None,
+    }
 }

@@ -21,6 +21,10 @@ fn each_mistake_gets_its_line_and_a_fix() {
         ("[agent.a]\ncapacity = '5'", 2, "not the string \"5\""),
         ("[agent.a]\ncapacity = 1_000_000_000_000_001", 2, "a whole number"),
         ("[agent.a]\ncapacity = 10,000", 2, "this is not TOML"),
+        ("[agent.a]\nuid =\u{a0}1000", 2, "has a no-break space; type a plain ` `"),
+        ("[agent.a]\n\u{200b}uid = 1", 2, "has an invisible character; remove it"),
+        ("[agent.a]\nuser = “alice”", 2, "has a curly quote"),
+        ("[agent.a]\nuser = alice # it’s hers", 2, "must be quoted"),
         ("[agent.a]\ncapacity = 1\ncapacity = 2", 3, "duplicate key"),
         ("[agent]\ncapacity = 1", 2, "[agent.NAME]"),
         ("[[agent]]\ncapacity = 1", 1, "[agent.NAME]"),
@@ -137,4 +141,12 @@ fn the_law_relies_on_no_link_or_socket_that_an_agent_can_move() {
     assert_error(with("kind = 'frame'\nforward = '/opt/s.sock'"), 10, "keep the socket outside");
     assert_error(with("kind = 'files'\nroot = '/opt/link'"), 10, "name the folder that the link leads to");
     assert!(with("kind = 'files'\nroot = '/opt/plain'").is_ok());
+}
+
+#[test]
+fn a_raise_names_every_agent_that_needs_a_renewal() {
+    let fleet = |count, capacity| String::from_iter((0..count).map(|n| format!("agent.a{n}.capacity = {capacity}\n")));
+    let first = law(&fleet(9, 1));
+    assert_error(amend(&first, &fleet(3, 2), &[]), 1, "`pawl renew a0 a1 a2`");
+    assert_error(amend(&first, &fleet(9, 2), &[]), 1, "`pawl renew --all`, since it rises for 9 agents");
 }

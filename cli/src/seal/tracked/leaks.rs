@@ -125,6 +125,7 @@ pub fn literal(path: &Path) -> String {
     for (at, character) in text.char_indices() {
         match character {
             '*' | '?' | '[' | ']' | '{' | '}' | '\\' => pattern.extend(['\\', character]),
+            ',' => pattern.push_str("[,]"),
             ' ' if at + 1 == text.len() => pattern.push_str("\\ "),
             _ if is_printable(character) => pattern.push(character),
             _ if pattern.ends_with('*') => {}

@@ -59,6 +59,12 @@ impl Rules {
         } else if body.starts_with("~/") || body.contains("//") || body.split('/').any(|n| n == "." || n == "..") {
             "can never match; write it from the root, as in \"/config/secrets\", without \"~\", \".\" or \"..\""
                 .to_owned()
+        } else if body.starts_with("{{") || body.starts_with("$HOME/") {
+            "is not filled in; write it from the root, as in \"/config/secrets\"".to_owned()
+        } else if body.starts_with(char::is_whitespace) {
+            "starts with a space; remove it, or put a backslash before it".to_owned()
+        } else if body.contains(", ") || (body.contains("/,") && !body.contains('{')) {
+            "looks like a list; give each pattern its own entry, or write a name's comma as \"[,]\"".to_owned()
         } else if let Err(error) = builder().add_line(None, &fold_text(pattern)) {
             format!("is not in gitignore syntax ({error}); put a backslash before a literal bracket or brace")
         } else {

@@ -126,7 +126,12 @@ fn patterns_that_could_never_match_are_errors() {
         assert!(Rules::check_pattern(pattern).unwrap_err().contains("; "), "{pattern:?}");
         assert!(Rules::new(&[], &[pattern.to_owned()]).is_err(), "{pattern:?}");
     }
-    assert_eq!(Rules::check_pattern("\\#a"), Ok(()));
+    for pattern in [" a/", "! a", "\u{a0}a", "a/, b/", "a/,b/", "*.{a, b}", "{{agent_workspace}}/a", "$HOME/a"] {
+        assert!(Rules::check_pattern(pattern).unwrap_err().contains("; "), "{pattern:?}");
+    }
+    for (pattern, name) in [("\\#a", "#a"), ("\\ a", " a"), ("a[,] b", "a, b"), ("*.{a,b}", "x.b")] {
+        assert!(Rules::new(&[pattern.to_owned()], &[]).unwrap().is_hidden(name.as_ref(), false), "{pattern:?}");
+    }
 }
 
 #[test]
