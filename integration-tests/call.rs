@@ -90,3 +90,18 @@ fn completions_offer_the_global_flags_and_no_hidden_command() {
         assert!(!script.contains("manuals"), "{shell}");
     }
 }
+
+#[test]
+fn a_slip_with_a_token_is_no_refusal() {
+    let deployment = Deployment::new(LAW);
+    let _up = deployment.up();
+    for (value, words) in
+        [("", "PAWL_TOKEN is empty"), ("/etc/token", "--token-file"), ("pawl_token.txt", "--token-file")]
+    {
+        let output = deployment.command(&["call", "pay", "magnitude=1"]).env("PAWL_TOKEN", value).output().unwrap();
+        assert!(output.status.code() == Some(2) && text(&output).contains(words), "{}", text(&output));
+    }
+    deployment.write("ws/token", "\n");
+    assert!(deployment.exits(2, &["call", "--token-file", "token"]).contains("is empty"));
+    assert!(deployment.exits(2, &["call", "--agent", "me"]).contains("leave out --agent"));
+}

@@ -205,3 +205,63 @@ fn no_agent_can_reach_a_linked_part_of_the_home_or_change_the_programs() {
         assert!(!output.status.success() && text(&output).contains("change Pawl's own programs"), "{}", text(&output));
     }
 }
+
+#[test]
+fn a_pattern_that_is_a_path_of_the_machine_is_refused_with_its_right_spelling() {
+    let deployment = Deployment::new(LAW);
+    deployment.write("data/a", "");
+    std::os::unix::fs::symlink(deployment.path("data"), deployment.path("link")).unwrap();
+    for (lines, right) in [
+        ("hide = ['{dir}/ws/customers/']", "/customers/"),
+        ("protect = ['!{dir}/*/.vscode']", "!/.vscode"),
+        ("hide = ['{dir}/ws']", "*"),
+        ("hide = ['{dir}/link/a']\nroot = '{dir}/link'", "/a"),
+        ("hide = ['{dir}/data/a']\nroot = '{dir}/link'", "/a"),
+        ("[domain.c]\nkind = 'command'\nargv = ['true']\nread = ['{dir}/data']\nhide = ['{dir}/data/a']", "/a"),
+    ] {
+        deployment.write_law(&format!("{LAW}{lines}"));
+        let said = deployment.fails(&["seal"]);
+        assert!(said.contains("law.toml:1") && said.contains(&format!("write {right:?} ")), "{said}");
+    }
+    // A workspace may hold its own path, as /app holds `app`.
+    let law = format!("{LAW}hide = ['{{dir}}/ws/a']");
+    deployment.write(&format!("ws{}/b", deployment.path("ws").display()), "");
+    deployment.seal(&law);
+    deployment.write("ws/a", "");
+    assert!(deployment.fails(&["seal"]).contains("would match nothing"));
+}
+
+#[test]
+fn a_fleet_gets_private_workspaces_working_tokens_and_a_line_each() {
+    use std::os::unix::fs::PermissionsExt;
+    let agents = String::from_iter((0..40).map(|n| format!("agent.a{n} = {{ capacity = 9, domains = ['pay'] }}\n")));
+    let deployment = Deployment::empty("home");
+    let said = deployment.seal(&format!("workspace_root = '{{dir}}/all'\n{agents}domain.pay.kind = 'frame'"));
+    assert!(said.matches("agent a").count() == 40 && said.contains("40 new tokens"), "{said}");
+    let _up = deployment.up();
+    let mode = |path: String| fs::metadata(deployment.path(&path)).unwrap().permissions().mode() & 0o777;
+    for name in (0..40).map(|n| format!("a{n}")) {
+        assert_eq!([format!("all/{name}"), format!("home/tokens/{name}")].map(mode), [0o700, 0o600]);
+        assert!(deployment.client_as(&name).may(&pay(1)));
+    }
+}
+
+#[test]
+fn a_second_project_is_told_its_home_and_which_guard_it_reaches_without() {
+    let deployment = Deployment::empty("user/.local/state/pawl");
+    deployment.write("blog/a", "");
+    let said = |folder, arguments: &[&str]| {
+        let mut command = deployment.command(arguments);
+        command.env_remove("PAWL_HOME").env("HOME", deployment.path("user")).current_dir(deployment.path(folder));
+        text(&command.output().unwrap())
+    };
+    assert!(said("ws", &["init"]).contains("`pawl up`"));
+    let second = deployment.path("second").display().to_string();
+    let hints = said("blog", &["--home", &second, "init"]);
+    assert!(["up", "connect"].iter().all(|verb| hints.contains(&format!("pawl --home {second} {verb}"))), "{hints}");
+    let note = format!("this is the guard of {:?}", deployment.path("ws"));
+    for words in [&["call"][..], &["status"], &["pause"], &["seal"]] {
+        assert!(said("blog", words).contains(&note) && !said("ws", words).contains(&note), "{words:?}");
+        assert!(!said("blog", &[words, &["--home", &second]].concat()).contains("the guard of"), "{words:?}");
+    }
+}

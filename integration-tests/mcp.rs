@@ -79,7 +79,7 @@ fn every_mcp_refusal_is_the_same_bytes() {
     let deployment = Deployment::new(&law);
     let _up = deployment.up();
     let mut stranger = deployment.command(&["mcp"]);
-    stranger.env("PAWL_TOKEN", "nobody's");
+    stranger.env("PAWL_TOKEN", "pawl_nobodys");
     let (mut mcp, mut stranger) = (Session::of(&deployment), Session::open(stranger, HANDSHAKE));
     let refusal = |mcp: &mut Session, name: &str, arguments: Value| {
         mcp.send(json!({ "id": "r", "method": "tools/call", "params": { "name": name, "arguments": arguments } }));

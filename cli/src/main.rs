@@ -27,7 +27,6 @@ mod up;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
-use pawl_law::Renewal;
 use pawl_stage::Home;
 use seal::Order;
 use std::io::{self, Write};
@@ -88,18 +87,11 @@ enum Command {
     /// The new term has the capacity that law.toml now states. It is refused if law.toml has any other change.
     #[command(after_help = "Examples:
   pawl renew coder           A new budget; closed domains stay closed
+  pawl renew --all           The same for every agent that is not revoked
   pawl renew coder --reopen  Also lift its closings")]
     Renew {
-        /// The agents to renew
-        #[arg(required = true, value_name = "AGENT")]
-        agents: Vec<String>,
-        /// Also lift its closings, and give it an empty home and caches. First make sure that its workspace holds
-        /// nothing that they guarded
-        #[arg(long)]
-        reopen: bool,
-        /// Also put the other changes in law.toml in force
-        #[arg(long)]
-        seal: bool,
+        #[command(flatten)]
+        renewing: seal::Renewing,
         /// Only list the changes
         #[arg(long)]
         dry_run: bool,
@@ -153,6 +145,21 @@ enum Command {
     },
 }
 
+impl Command {
+    /// Whether its user may take it to be about the project in the current folder. `connect` sees to that itself.
+    fn is_about_a_project(&self) -> bool {
+        use audit::Command::{Explain, Log, Status};
+        match self {
+            Self::Seal { .. } | Self::Up | Self::Renew { .. } | Self::Repair { .. } | Self::Doctor => true,
+            Self::Secret(_) | Self::Plugin(_) | Self::Certificate(_) | Self::Run(_) => true,
+            Self::Rule(command) => !matches!(command, operator::Command::Notify),
+            Self::Call(arguments) => arguments.access.is_by_home(),
+            Self::Audit(command) => matches!(command, Status(_) | Explain(_) | Log(_)),
+            Self::Init(_) | Self::Connect(_) | Self::Mcp(_) | Self::Completions { .. } | Self::Manuals { .. } => false,
+        }
+    }
+}
+
 fn main() -> ExitCode {
     match run(Cli::parse()) {
         Ok(status) => status,
@@ -169,16 +176,18 @@ fn main() -> ExitCode {
 fn run(Cli { home, json, command }: Cli) -> Result<ExitCode> {
     let is_init = matches!(command, Command::Init { .. });
     let is_home_named = home.is_some();
-    let home = || places::home(home, is_init);
+    let may_mistake = !is_home_named && command.is_about_a_project();
+    let home = || {
+        let home = places::home(home, is_init)?;
+        may_mistake.then(|| places::other_project(&home)).flatten().into_iter().for_each(text::remark);
+        Ok(home)
+    };
     match command {
-        Command::Init(arguments) => init::run(arguments, &home()?, json)?,
+        Command::Init(arguments) => init::run(arguments, &home()?, is_home_named, json)?,
         Command::Seal { dry_run, repin } => {
             seal::run(&home()?, &Vec::from_iter(repin.into_iter().map(Order::Repin)), dry_run, json)?;
         }
-        Command::Renew { agents, reopen, seal, dry_run } => {
-            let renewals = agents.into_iter().map(|agent| Order::Renew(Renewal { agent, reopen }));
-            seal::run(&home()?, &Vec::from_iter(renewals.chain(seal.then_some(Order::Amend))), dry_run, json)?;
-        }
+        Command::Renew { renewing, dry_run } => seal::run(&home()?, &[Order::Renew(renewing)], dry_run, json)?,
         Command::Repair { dry_run, forget_keys } => repair::run(&home()?, dry_run, forget_keys, json)?,
         Command::Doctor => return doctor::run(&home()?, json),
         Command::Up => return up::run(&home()?),

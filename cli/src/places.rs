@@ -27,6 +27,17 @@ fn usual_home(is_init: bool) -> Result<PathBuf> {
     }
 }
 
+/// What to tell a user whose own `home` guards other folders than the current one.
+pub fn other_project(home: &Home) -> Option<String> {
+    let here = std::env::current_dir().ok().filter(|_| !home.is_system())?;
+    let law = home.load_law().ok().filter(|_| !resolved(home.path()).is_ok_and(|own| here.starts_with(own)))?;
+    let mut workspaces = law.agents.iter().filter_map(|agent| Some(&agent.workspace.as_ref()?.path));
+    let first = workspaces.clone().next()?;
+    workspaces.all(|workspace| !here.starts_with(workspace)).then(|| {
+        format!("this is the guard of {first:?}, not of the current folder; name another with --home or PAWL_HOME")
+    })
+}
+
 /// Pawl's part of the folder in the variable `name`, or else of `usual` in this user's home.
 pub fn user_folder(name: &str, usual: &str) -> Option<PathBuf> {
     Some(variable(name).or_else(|| Some(std::env::home_dir()?.join(usual)))?.join("pawl"))

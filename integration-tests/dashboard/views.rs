@@ -47,7 +47,7 @@ fn budgets_and_burn_downs_follow_spending_rulings_and_terms() {
     deployment.succeeds(&["revoke", "me"]);
     states(json!([["paused"], ["revoked"]]));
     assert_eq!(column(&dashboard.view("agents?order=spent")["rows"], "agent"), json!(["me", "other"]));
-    deployment.succeeds(&["renew", "me"]);
+    deployment.succeeds(&["renew", "me", "--reinstate"]);
     running.wait_for("pawl: ready");
     curve_is(json!([]));
     assert!(deployment.client().may(&pay(7)) && deployment.client().may(&pay(3)));

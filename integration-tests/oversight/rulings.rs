@@ -82,7 +82,8 @@ fn a_revocation_outlasts_restarts_laws_and_the_loss_of_either_journal() {
         assert!(!deployment.client().may(&pay(2)) && deployment.client_as("other").may(&pay(1)));
         assert!(deployment.succeeds(&["status"]).contains("0 of 1000 units left, revoked, sealed"));
         last_refusal(&deployment, "revoked");
-        deployment.succeeds(&["renew", "me"]);
+        assert!(deployment.fails(&["renew", "me"]).contains("has revoked me"));
+        deployment.succeeds(&["renew", "me", "--reinstate"]);
         assert!(deployment.client().may(&pay(1)));
         up.stop();
         deployment.succeeds(&["verify"]);
@@ -128,4 +129,32 @@ fn the_socket_takes_only_a_fresh_signed_ruling_and_nothing_sent_there_stops_the_
     }
     assert!(deployment.client().may(&pay(1)) && !up.stop().contains("restarting"));
     assert_eq!(logged(&deployment, "ruling", "act"), json!(["check_in"]));
+}
+
+#[test]
+fn a_routine_renewal_undoes_no_revocation_and_a_reinstated_agent_gets_a_new_token() {
+    let deployment = Deployment::new(&(law("") + OTHER));
+    let _up = deployment.up();
+    let leaked = deployment.client_as("other").headers;
+    deployment.succeeds(&["revoke", "other"]);
+    assert!(deployment.fails(&["renew", "me", "other"]).contains("`pawl renew --reinstate other`"));
+    let said = deployment.succeeds(&["renew", "--all"]);
+    assert!(said.contains("agent me: term 2 opens") && said.contains("other is revoked, and was not"), "{said}");
+    assert!(!deployment.client_as("other").may(&pay(1)));
+
+    assert!(deployment.succeeds(&["renew", "other", "--reinstate"]).contains("New token"));
+    assert!(!Client { headers: leaked, ..deployment.client() }.may(&pay(1)));
+    assert!(deployment.client_as("other").may(&pay(1)));
+
+    deployment.succeeds(&["revoke", "me", "other"]);
+    assert!(deployment.fails(&["renew", "--all"]).contains("every agent is revoked"));
+}
+
+#[test]
+fn seal_names_a_new_agent_that_a_pause_of_all_does_not_hold() {
+    let deployment = Deployment::new(&law(""));
+    let _up = deployment.up();
+    deployment.succeeds(&["pause"]);
+    assert!(deployment.seal(&(law("") + OTHER)).contains("all the other agents are paused, but not other;"));
+    assert!(!deployment.seal(&(law("") + OTHER + "[agent.third]\ncapacity = 1")).contains("paused"));
 }

@@ -97,7 +97,7 @@ fn the_relay_speaks_as_its_agent_whatever_token_it_is_given() {
     let deployment = Deployment::new(&law(""));
     let up = deployment.up();
     let token = fs::read_to_string(deployment.home.tokens().join("other")).unwrap();
-    for (agent, token) in [("me", token.trim()), ("me", "wrong"), ("other", "wrong")] {
+    for (agent, token) in [("me", token.trim()), ("me", "pawl_wrong"), ("other", "pawl_wrong")] {
         let said =
             says(&deployment, agent, &format!("export PAWL_TOKEN={token}; pawl call; pawl call pay magnitude=1"));
         assert!(said.starts_with(&format!("{agent} can call")) && said.contains("AUTHORIZED"), "{said}");

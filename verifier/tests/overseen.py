@@ -81,7 +81,7 @@ def oversee(root: Path) -> Overseen:
         assert not pawl.act("buyer", spend("wire", 4))
 
     pawl.write_law(LAW.replace(LEAVER, ""))
-    pawl.pawl("renew", "clerk", "--seal")
+    pawl.pawl("renew", "clerk", "--seal", "--reinstate")
     with pawl.running():
         pawl.pawl("resume")
         assert pawl.answer("clerk", spend("wire", 5), "--yes")

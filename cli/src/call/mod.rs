@@ -40,7 +40,7 @@ pub struct Arguments {
     #[arg(value_name = "WORD")]
     words: Vec<String>,
     #[command(flatten)]
-    access: Access,
+    pub access: Access,
     /// A name for the agent's turn, which the log keeps
     #[arg(long, value_name = "ID")]
     turn: Option<String>,

@@ -50,7 +50,8 @@ pub(super) fn law(home: &Home, law: &Law) -> Result<Findings> {
     );
     let mut warnings: Vec<_> = law.warnings().map(|(line, warning)| format!("law.toml:{line}: {warning}")).collect();
     let mut unsealable = None;
-    match seal::draft_law(home, &seal::read_source(home)?, Some(law), &key, &[], &seal::offers::pinned(law)) {
+    let (source, offers) = (seal::read_source(home)?, seal::offers::pinned(law));
+    match seal::draft_law(home, &source, Some(law), &key, &seal::Chosen::default(), &offers) {
         Err(error) => unsealable = Some(format!("{error:#}")),
         Ok((drafted, _)) if drafted.digest() == law.digest() => {}
         Ok((drafted, _)) if drafted.source != law.source => {

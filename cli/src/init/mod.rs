@@ -62,7 +62,12 @@ type Kind = fn(&Project) -> Result<Vec<Command>>;
 const KINDS: [(&str, Kind); 4] =
     [("cargo", cargo::commands), ("npm", npm::commands), ("python", python::commands), ("go", go::commands)];
 
-pub fn run(Arguments { folder, tracked_secrets }: Arguments, home: &Home, json: bool) -> Result<()> {
+pub fn run(
+    Arguments { folder, tracked_secrets }: Arguments,
+    home: &Home,
+    is_home_named: bool,
+    json: bool,
+) -> Result<()> {
     crate::system::require_root(home)?;
     let source = home.law_source();
     if source.exists() || home.sealed_law().exists() {
@@ -93,7 +98,12 @@ pub fn run(Arguments { folder, tracked_secrets }: Arguments, home: &Home, json: 
     let read =
         home.load_law()?.ways().map(|way| way.root.path.clone()).filter(|root| *root != project.folder).collect();
     let is_running = seal::put_in_force(home);
-    Report { sealed, summary, commands, read, notes }.print(home, json, matches!(is_running, Ok(true)))?;
+    Report { sealed, summary, commands, read, notes }.print(
+        home,
+        is_home_named,
+        json,
+        matches!(is_running, Ok(true)),
+    )?;
     is_running.map(drop)
 }
 
@@ -130,7 +140,7 @@ fn plan(project: &Project, home: &Home, choice: Option<Choice>) -> Result<(Start
 }
 
 impl Report {
-    fn print(mut self, home: &Home, json: bool, is_running: bool) -> Result<()> {
+    fn print(mut self, home: &Home, is_home_named: bool, json: bool, is_running: bool) -> Result<()> {
         let out = &mut io::stdout();
         if json {
             return Ok(write_json_line(out, &self)?);
@@ -144,15 +154,20 @@ impl Report {
         self.sealed.changes.clear();
         writeln!(out)?;
         self.sealed.print(false)?;
+        let named = (is_home_named && !home.is_system()).then(|| crate::doctor::quoted(home.path()));
+        let pawl = named.as_ref().map_or("pawl".into(), |home| format!("pawl --home {home}"));
+        if let Some(home) = named {
+            writeln!(out, "Every command for this project needs its home: add --home, or `export PAWL_HOME={home}`.")?;
+        }
         let next = match (home.is_system(), is_running) {
-            (_, true) => "The guard is running.",
-            (true, _) => "Start the guard with `systemctl start pawl.target`.",
-            (false, _) => "Start the guard with `pawl up`.",
+            (_, true) => "The guard is running.".into(),
+            (true, _) => "Start the guard with `systemctl start pawl.target`.".into(),
+            (false, _) => format!("Start the guard with `{pawl} up`."),
         };
         Ok(writeln!(
             out,
             "The law is {}\n{next} Agents connect to {}\n\
-             To put a coding agent behind it: pawl connect claude|codex|cursor|vscode --write",
+             To put a coding agent behind it: {pawl} connect claude|codex|cursor|vscode --write",
             home.law_source().display(),
             home.socket(Socket::Gate).display()
         )?)

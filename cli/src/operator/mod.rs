@@ -31,7 +31,8 @@ pub enum Command {
     CheckIn(Subjects),
     /// Seal an agent's account for good, at once
     ///
-    /// What it has left is lost, and all that it asks is IMPOSSIBLE. Only `pawl renew` can give it another account.
+    /// What it has left is lost, and all that it asks is IMPOSSIBLE. Only `pawl renew --reinstate` can give it
+    /// another account, and that replaces its token.
     #[command(after_help = "Example:\n  pawl revoke coder", mut_arg("agents", |agents| agents.required(true).help("The agents")))]
     Revoke(Subjects),
     /// Make your own operator's key, and print the lines that name it in the law

@@ -1,6 +1,6 @@
 //! This machine's users, folders and tokens, as a law in draft sees them.
 
-use super::random_hex;
+use super::{TOKEN_PREFIX, random_hex};
 use crate::operator::key;
 use crate::system::owners::owner_of;
 use anyhow::{Context, Result};
@@ -19,6 +19,9 @@ use rustls::RootCertStore;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+/// Up to here each token is synced by itself. More share one sync of the file system, which waits for all its files.
+const SINGLY_SYNCED_MAX: usize = 16;
+
 pub struct Machine {
     home: Home,
     /// Where links in the home lead, each step of the way.
@@ -29,6 +32,8 @@ pub struct Machine {
     secret_names: Result<Vec<String>, String>,
     /// Packages that stay, whatever has been installed since. The highest version comes last.
     kept_packages: Vec<Pin>,
+    /// The agents whose tokens are replaced, though they are on file.
+    pub rotated: Vec<String>,
     /// Minted, and not yet written.
     new_tokens: Vec<(PathBuf, String)>,
     /// The text of its file, if it is minted and not yet written.
@@ -48,19 +53,29 @@ impl Machine {
             programs: crate::programs::folder()?,
             spare_owner,
             kept_packages,
+            rotated: Vec::new(),
             new_tokens: Vec::new(),
             new_operator_key: None,
         })
     }
 
+    /// All are on disk when it returns. One that a crash tears is in no law, so the next sealing replaces it.
     pub fn write_new_tokens(&self) -> Result<Vec<PathBuf>> {
-        let write = |(path, token): (PathBuf, String)| {
-            RealDisk
-                .write_new(&path, format!("{token}\n").as_bytes())
-                .with_context(|| format!("cannot write {path:?}"))?;
-            Ok(path)
-        };
-        self.new_tokens.iter().cloned().map(write).collect()
+        let are_many = self.new_tokens.len() > SINGLY_SYNCED_MAX;
+        for (path, token) in &self.new_tokens {
+            let line = format!("{token}\n");
+            let written = match are_many {
+                true => RealDisk.remove(path).and_then(|()| RealDisk.create(path)?.write_all_at(line.as_bytes(), 0)),
+                false => RealDisk.write_new(path, line.as_bytes()).map(drop),
+            };
+            written.with_context(|| format!("cannot write {path:?}"))?;
+        }
+        if are_many {
+            let folder = self.home.tokens();
+            (fs::File::open(&folder).and_then(|folder| Ok(rustix::fs::syncfs(folder)?)))
+                .with_context(|| format!("cannot sync {folder:?}"))?;
+        }
+        Ok(self.new_tokens.iter().map(|(path, _)| path.clone()).collect())
     }
 }
 
@@ -111,6 +126,10 @@ impl Host for Machine {
         path.is_dir()
     }
 
+    fn exists(&self, path: &Path) -> bool {
+        path.symlink_metadata().is_ok()
+    }
+
     fn is_barred(&self, folder: &Path, writes: bool, user: Option<u32>) -> bool {
         let wanted =
             AccessFlags::R_OK | AccessFlags::X_OK | if writes { AccessFlags::W_OK } else { AccessFlags::empty() };
@@ -144,10 +163,10 @@ impl Host for Machine {
     fn token_identity(&mut self, agent: &str, sealed: Option<Identity>) -> Result<Identity, String> {
         let path = self.home.tokens().join(agent);
         let on_file = fs::read(&path).map(|token| Identity::of_token(token.trim_ascii())).ok();
-        if let Some(identity) = sealed.filter(|_| sealed == on_file) {
+        if let Some(identity) = sealed.filter(|_| sealed == on_file && !self.rotated.iter().any(|name| name == agent)) {
             return Ok(identity);
         }
-        let token = format!("pawl_{}", random_hex().map_err(|error| format!("cannot mint a token: {error}"))?);
+        let token = format!("{TOKEN_PREFIX}{}", random_hex().map_err(|error| format!("cannot mint a token: {error}"))?);
         let identity = Identity::of_token(token.as_bytes());
         self.new_tokens.push((path, token));
         Ok(identity)

@@ -9,6 +9,7 @@ mod renewal;
 pub mod tracked;
 
 pub use keys::random_hex;
+pub use renewal::{Chosen, Renewing};
 
 use crate::certificate::Replacement;
 use crate::{system, up};
@@ -17,8 +18,9 @@ use layout::Layout;
 use machine::Machine;
 use pawl_abi::bounds::LAW_BYTES_MAX;
 use pawl_abi::stamp::Key;
+use pawl_audit::status::status;
 use pawl_audit::text::write_json_line;
-use pawl_law::{Amendment, Change, History, Law, Renewal, Sealed, UnreadableLaw, changes, draft};
+use pawl_law::{Agent, Amendment, Change, History, Law, Sealed, UnreadableLaw, changes_with_users, draft};
 use pawl_stage::journal::Store;
 use pawl_stage::{Home, now_us};
 use serde::Serialize;
@@ -26,12 +28,13 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::PathBuf;
 
+/// How every token starts.
+pub const TOKEN_PREFIX: &str = "pawl_";
+
 /// What the operator asks of a sealing, beyond what `law.toml` states.
 pub enum Order {
-    /// Open an agent's next term. By itself, that changes nothing else.
-    Renew(Renewal),
-    /// With the renewals, put the other changes in force too.
-    Amend,
+    /// Open the next term of some agents. By itself, that changes nothing else.
+    Renew(Renewing),
     /// Take what the server of this domain now says of its tools.
     Repin(String),
 }
@@ -42,6 +45,8 @@ pub struct Report {
     serial: u32,
     digest: String,
     is_new: bool,
+    #[serde(skip)]
+    is_first: bool,
     is_dry_run: bool,
     pub changes: Vec<Change>,
     new_tokens: Vec<PathBuf>,
@@ -55,15 +60,17 @@ pub fn run(home: &Home, orders: &[Order], dry_run: bool, json: bool) -> Result<(
     let report = seal(home, orders)?;
     let restart = put_in_force(home);
     report.print(json)?;
-    match restart? {
-        _ if json => {}
-        true if report.is_new || home.is_system() => writeln!(io::stdout(), "The pipeline has restarted under it.")?,
-        false if home.is_system() => {
-            writeln!(io::stdout(), "The pipeline is stopped; `systemctl start pawl.target` starts it.")?
-        }
-        _ => {}
+    let ending = ending(restart?, report.is_new, report.is_first, home.is_system()).filter(|_| !json);
+    Ok(ending.iter().try_for_each(|line| writeln!(io::stdout(), "{line}"))?)
+}
+
+/// What has become of the pipeline, if that is worth saying.
+fn ending(is_running: bool, is_new: bool, is_first: bool, is_system: bool) -> Option<&'static str> {
+    match is_running {
+        true if is_first => Some("The pipeline has started under it."),
+        true => (is_new || is_system).then_some("The pipeline has restarted under it."),
+        false => is_system.then_some("The pipeline is stopped; `systemctl start pawl.target` starts it."),
     }
-    Ok(())
 }
 
 /// Has a running pipeline take up the sealed law, and waits for that. False if none runs.
@@ -92,7 +99,7 @@ pub fn draft_law(
     source: &[u8],
     previous: Option<&Law>,
     key: &Key,
-    renewals: &[Renewal],
+    Chosen { renewals, reinstated, .. }: &Chosen,
     offers: &offers::Offers,
 ) -> Result<(Law, Machine)> {
     let at_line = |error| anyhow!("{}:{error}", home.law_source().display());
@@ -100,6 +107,7 @@ pub fn draft_law(
     // A renewal may be unattended, so it takes no new code from a publisher.
     let kept = previous.iter().filter(|_| !renewals.is_empty()).flat_map(|law| law.packages().into_values());
     let mut machine = Machine::new(home, key, kept.cloned().collect())?;
+    machine.rotated.clone_from(reinstated);
     let mut drafted = draft(source, &amendment, &mut machine).map_err(at_line)?;
     drafted.pin(offers).map_err(at_line)?;
     let same = previous.filter(|previous| ***previous == Sealed { serial: previous.serial, ..drafted.clone() });
@@ -120,6 +128,8 @@ pub struct Plan {
     gate_tls: Option<Replacement>,
     /// Each tool whose changed text was not taken, with its line.
     withheld: Vec<(usize, String)>,
+    /// The revoked agents that a renewal of all leaves out.
+    passed_over: Vec<String>,
     /// Sealings take turns.
     _lock: File,
 }
@@ -130,27 +140,27 @@ pub fn plan(home: &Home, orders: &[Order]) -> Result<Plan> {
 }
 
 fn prepare(home: &Home, orders: &[Order], is_trial: bool) -> Result<Plan> {
-    let (mut renewals, mut repinned, mut amends) = (Vec::new(), Vec::new(), false);
+    let (mut renewing, mut repinned) = (None, Vec::new());
     for order in orders {
         match order {
-            Order::Renew(renewal) => renewals.push(renewal.clone()),
-            Order::Amend => amends = true,
+            Order::Renew(asked) => renewing = Some(asked),
             Order::Repin(domain) => repinned.push(domain.as_str()),
         }
     }
-    let (renewals, only_renews) = (&renewals, !renewals.is_empty() && !amends);
+    let only_renews = renewing.is_some_and(|asked| !asked.seal);
     system::require_root(home)?;
     let source = read_source(home)?;
     let _lock = folders::lock_home(home)?;
     let previous = previous_law(home)?;
     let key = keys::actuator_key(home, previous.as_ref())?;
+    let chosen = renewing.map(|asked| asked.choose(home, &source, previous.as_ref())).transpose()?.unwrap_or_default();
     // Root can build a jail only while it has its privileges, so the servers are asked under a first draft.
     let (mut offers, mut withheld) = (offers::Offers::new(), Vec::new());
     if pawl_law::names_a_server(&source) || !repinned.is_empty() {
-        let (first, _) = draft_law(home, &source, previous.as_ref(), &key, renewals, &offers)?;
+        let (first, _) = draft_law(home, &source, previous.as_ref(), &key, &chosen, &offers)?;
         offers::require_servers(home, &first, &repinned)?;
         if only_renews {
-            renewal::require_no_other_change(home, previous.as_ref(), &first)?;
+            renewal::require_no_other_change(home, previous.as_ref(), &first, &chosen.reinstated)?;
             offers.extend(previous.iter().flat_map(offers::pinned));
         } else {
             offers = offers::ask(home, &first, previous.as_ref(), &key, is_trial)?;
@@ -163,10 +173,10 @@ fn prepare(home: &Home, orders: &[Order], is_trial: bool) -> Result<Plan> {
     }
 
     // A new rule may need a text that was not taken, so a failure tells of those too.
-    let (law, machine) = draft_law(home, &source, previous.as_ref(), &key, renewals, &offers)
+    let (law, machine) = draft_law(home, &source, previous.as_ref(), &key, &chosen, &offers)
         .inspect_err(|_| withheld.iter().for_each(|tool| eprintln!("pawl: warning: {}", at_line(home, tool))))?;
     if only_renews {
-        renewal::require_no_other_change(home, previous.as_ref(), &law)?;
+        renewal::require_no_other_change(home, previous.as_ref(), &law, &chosen.reinstated)?;
     }
     if let Some(agent) =
         home.is_system().then(|| system::misplaced_agents(&law)).and_then(|found| found.privileged.into_iter().next())
@@ -176,11 +186,22 @@ fn prepare(home: &Home, orders: &[Order], is_trial: bool) -> Result<Plan> {
     let (law, gate_tls) = Replacement::for_law(home, law, previous.as_ref())?;
     home.is_system().then(|| system::require_addresses(&law, previous.as_ref())).transpose()?;
 
-    Ok(Plan { law, previous, key, machine, gate_tls, withheld, _lock })
+    Ok(Plan { law, previous, key, machine, gate_tls, withheld, passed_over: chosen.passed_over, _lock })
 }
 
 fn at_line(home: &Home, (line, text): &(usize, String)) -> String {
     format!("{}:{line}: {text}", home.law_source().display())
+}
+
+/// The agents that `law` adds while all the others are paused, with the line of the first.
+fn unpaused(home: &Home, previous: &Law, law: &Law) -> Option<(usize, String)> {
+    let mut added: Vec<_> = law.agents.iter().filter(|agent| previous.agent(agent.number).is_none()).collect();
+    let accounts = added.first().and(previous.agents.first()).and_then(|_| status(home, None).ok())?.agents;
+    let is_paused = |agent: &Agent| accounts.get(agent.number as usize).is_some_and(|account| account.paused);
+    added.retain(|agent| !is_paused(agent));
+    let first = added.first().filter(|_| previous.agents.iter().all(is_paused))?;
+    let names = Vec::from_iter(added.iter().map(|agent| law.agent_name(agent.number))).join(" ");
+    Some((first.lines.of(""), format!("all the other agents are paused, but not {names}; `pawl pause` holds all")))
 }
 
 impl Plan {
@@ -191,13 +212,16 @@ impl Plan {
             .chain(law.dangerous_pairs())
             .chain(if home.is_system() { system::misplaced_agents(law).shut_out } else { Vec::new() })
             .chain(self.withheld.iter().cloned())
-            .map(|warning| at_line(home, &warning));
+            .chain(previous.and_then(|previous| unpaused(home, previous, law)))
+            .map(|warning| at_line(home, &warning))
+            .chain(self.passed_over.iter().map(|name| format!("{name} is revoked, and was not renewed")));
         Report {
             serial: law.serial,
             digest: hex::encode(law.digest()),
             is_new: previous.is_none_or(|previous| previous.digest() != law.digest()),
+            is_first: previous.is_none(),
             is_dry_run: false,
-            changes: changes(previous, law)
+            changes: changes_with_users(previous, law, system::user_name)
                 .into_iter()
                 .chain(self.gate_tls.as_ref().map(Replacement::change))
                 .collect(),
@@ -269,8 +293,12 @@ impl Report {
         for change in &self.changes {
             writeln!(out, "  {:6}  {}", if change.widens { "widens" } else { "" }, change.text)?;
         }
-        for token in &self.new_tokens {
-            writeln!(out, "New token: {}", token.display())?;
+        match &self.new_tokens[..] {
+            [] => {}
+            [only] => writeln!(out, "New token: {}", only.display())?,
+            all @ [first, ..] => {
+                writeln!(out, "{} new tokens: {}", all.len(), first.with_file_name("AGENT").display())?;
+            }
         }
         match self.is_new {
             true if self.is_dry_run => writeln!(out, "This would be law {}. Nothing was sealed.", self.serial)?,
@@ -279,4 +307,11 @@ impl Report {
         }
         Ok(())
     }
+}
+
+#[test]
+fn a_first_start_is_no_restart() {
+    assert_eq!(ending(true, true, true, true), Some("The pipeline has started under it."));
+    assert_eq!(ending(true, false, false, true), Some("The pipeline has restarted under it."));
+    assert_eq!(ending(true, false, false, false), None);
 }

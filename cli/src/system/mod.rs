@@ -108,17 +108,30 @@ pub struct Misplaced {
 }
 
 pub fn misplaced_agents(law: &Law) -> Misplaced {
-    misplaced_among(law, |uid, group| {
+    misplaced_among(law, user_name, |uid, group| {
         Login::of(uid).is_ok_and(|login| system::group(group).is_ok_and(|gid| login.groups.contains(&gid)))
     })
 }
 
-fn misplaced_among(law: &Law, is_member: impl Fn(u32, &str) -> bool) -> Misplaced {
+/// The name of the account with this uid.
+pub fn user_name(uid: u32) -> Option<String> {
+    Some(nix::unistd::User::from_uid(uid.into()).ok()??.name)
+}
+
+fn misplaced_among(
+    law: &Law,
+    user_name: fn(u32) -> Option<String>,
+    is_member: impl Fn(u32, &str) -> bool,
+) -> Misplaced {
     let mut found = Misplaced::default();
     for agent in &law.agents {
         let Identity::Uid(uid @ 1..) = agent.identity else { continue };
         let (name, line) = (law.agent_name(agent.number), agent.lines.of("uid").max(agent.lines.of("user")));
-        let user = format!("\"$(id -nu {uid})\"");
+        let Some(user) = user_name(uid).map(|user| crate::doctor::quoted(user.as_ref())) else {
+            let fix = "the next user to get that uid would be this agent; create its user, or take it out of the law";
+            found.shut_out.push((line, format!("the agent {name} is uid {uid}, which has no account, so {fix}")));
+            continue;
+        };
         if !is_member(uid, system::AGENTS) {
             let fix = format!("usermod -aG {} {user}", system::AGENTS);
             found.shut_out.push((line, format!("the agent {name} cannot reach the gate until you run `{fix}`")));
@@ -190,14 +203,16 @@ mod tests {
     #[test]
     fn an_agent_among_operators_or_auditors_is_privileged_and_one_outside_the_agents_only_shut_out() {
         let law = pawl_law::testing::law("[agent.a]\ncapacity = 1\nuid = 7\n[agent.b]\ncapacity = 1");
-        let among = |groups: &[&str]| misplaced_among(&law, |_, group| groups.contains(&group));
+        let among = |groups: &[&str]| misplaced_among(&law, |_| Some("bot".into()), |_, group| groups.contains(&group));
         for group in [system::OPERATORS, system::AUDITORS] {
             let Misplaced { privileged, shut_out } = among(&[system::AGENTS, group]);
-            let fix = format!("gpasswd -d \"$(id -nu 7)\" {group}");
+            let fix = format!("gpasswd -d bot {group}");
             assert!(matches!(&privileged[..], [(3, text)] if text.contains(&fix)), "{privileged:?}");
             assert_eq!(shut_out, []);
         }
         let outside = among(&[]);
         assert_eq!((outside.privileged.len(), outside.shut_out.len()), (0, 1));
+        let deleted = misplaced_among(&law, |_| None, |_, _| false).shut_out;
+        assert!(matches!(&deleted[..], [(3, text)] if text.contains("has no account")), "{deleted:?}");
     }
 }

@@ -41,7 +41,7 @@ has_no_notifier() {
 # Trying a law: root can try a draft, and an operator or an auditor the sealed law.
 write_law "$documented"
 sealed=$(cksum /var/lib/pawl/law.sealed)
-expect 0 'agent buyer: granted wire' pawl seal --dry-run
+expect 0 '; granted files, pay, wire' pawl seal --dry-run
 expect 1 'a renewal changes only its accounts' pawl renew --dry-run coder
 expect 0 'Nothing was sealed' pawl renew --dry-run --seal coder
 expect 0 'It would wait for' pawl explain --draft --agent buyer wire magnitude=101
@@ -146,7 +146,8 @@ rules() {
     expect 0 Revoked as "$1" pawl revoke buyer
     expect 1 IMPOSSIBLE pawl call --agent buyer pay magnitude=1
     expect 0 true sh -c 'pawl status --json buyer | jq ".agents[0].revoked"'
-    expect 0 restarted pawl renew buyer
+    expect 1 --reinstate pawl renew buyer
+    expect 0 restarted pawl renew --reinstate buyer
     expect 0 AUTHORIZED pawl call --agent buyer pay magnitude=1
 }
 
