@@ -3,6 +3,7 @@
 #![expect(clippy::unwrap_used, clippy::indexing_slicing, reason = "a test's helpers fail by panicking too")]
 
 mod audit;
+mod auditor;
 mod budget;
 mod call;
 mod commands;

@@ -1,8 +1,10 @@
 //! Why a log could not be read, or is not what it should be.
 
 use crate::text::Escaped;
+use pawl_stage::system::{AUDITORS, LOGS};
 use serde::Serialize;
 use std::fmt::{self, Display};
+use std::io::{self, ErrorKind};
 use std::path::Path;
 
 /// Where a record lies.
@@ -45,6 +47,17 @@ impl Error {
     pub(crate) fn unreadable(path: &Path, why: impl Display) -> Self {
         Self::new(format!("cannot read {path:?}: {why}"))
     }
+
+    /// [`Self::unreadable`], with who may read the system deployment's logs.
+    pub(crate) fn unopened(path: &Path, why: io::Error) -> Self {
+        if why.kind() == ErrorKind::PermissionDenied && path.starts_with(LOGS) {
+            return Self::unreadable(
+                path,
+                format_args!("{why}; use sudo, or join the group {AUDITORS} and log in again"),
+            );
+        }
+        Self::unreadable(path, why)
+    }
 }
 
 impl Display for Error {
@@ -53,5 +66,19 @@ impl Display for Error {
             Some(place) => write!(f, "{}: {}", Escaped(place), Escaped(&self.why)),
             None => Escaped(&self.why).fmt(f),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_user_who_may_not_read_the_systems_logs_is_told_the_group() {
+        let names_it = |folder: &str, kind: ErrorKind| {
+            Error::unopened(&Path::new(folder).join("frames"), kind.into()).why.contains("group pawl-auditors")
+        };
+        assert!(names_it(LOGS, ErrorKind::PermissionDenied));
+        assert!(!names_it(LOGS, ErrorKind::Other) && !names_it("/srv/copy", ErrorKind::PermissionDenied));
     }
 }

@@ -10,6 +10,7 @@ mod laws;
 mod ledger;
 pub mod log;
 pub mod loopback;
+mod presence;
 mod reader;
 pub mod refusals;
 pub mod salvage;
@@ -26,5 +27,6 @@ mod watch;
 
 pub use error::{Error, Place};
 pub use laws::{Laws, agent_number};
+pub use presence::{require_deployment, require_refusal_log};
 pub use time::Time;
 pub use watch::Watch;

@@ -15,7 +15,7 @@ pub(crate) fn segments(folder: &Path, format: &Format) -> Result<Vec<Segment>, E
     let missing = format!("there is no {} in {folder:?}: check the path or `--home`, or restore it", format.noun);
     match journal::segments(folder, format) {
         Ok(segments) if !segments.is_empty() => Ok(segments),
-        Err(error) if error.kind() != ErrorKind::NotFound => Err(Error::unreadable(folder, error)),
+        Err(error) if error.kind() != ErrorKind::NotFound => Err(Error::unopened(folder, error)),
         _ => Err(Error::new(missing)),
     }
 }
@@ -243,7 +243,7 @@ impl JournalReader {
 
 fn open(segment: &Segment, format: &Format, before: Option<Head>) -> Result<SegmentReader, Error> {
     SegmentReader::open(&segment.path, format).map_err(|error| match error.raw_os_error() {
-        Some(_) => Error::unreadable(&segment.path, error),
+        Some(_) => Error::unopened(&segment.path, error),
         None => Error::at(place(segment, before.unwrap_or_default().records.saturating_add(1), 0), error),
     })
 }

@@ -1,26 +1,37 @@
 //! What each agent has left.
 
-use crate::Error;
 use crate::laws::{agent_number, domain_name};
+use crate::log::{Events, OpenQuestions, What};
+use crate::presence::is_copy;
 use crate::reader::{Ending, JournalReader};
 use crate::standing::{Replay, establish};
+use crate::time::still_waits;
+use crate::{Error, Time};
 use pawl_abi::DomainId;
 use pawl_law::{Account, AgentTally, Domain, History, Law, Restraints, Tally};
 use pawl_stage::Home;
 use pawl_stage::journal::FRAME_LOG;
 use serde::Serialize;
+use std::path::PathBuf;
+
+/// An account is low with no more than one part in this many left.
+const LOW_DIVISOR: u64 = 10;
 
 /// A deployment, now.
 #[derive(Debug, Serialize)]
 pub struct Status {
     /// Whether the pipeline runs.
     pub running: bool,
+    /// Whether the home is only a copy of the logs.
+    pub copy: bool,
     /// The serial number of the law that the figures are under.
     pub law_serial: u32,
     /// Whether the ledger and the sealed law were read. If not, less may be left than is shown.
     pub exact: bool,
     /// In the order in which their accounts were opened.
     pub agents: Vec<AgentStatus>,
+    /// Their requests that wait for an operator's answer.
+    pub waiting: u64,
     /// What the operator should know.
     pub notes: Vec<String>,
 }
@@ -32,6 +43,8 @@ pub struct AgentStatus {
     pub agent: String,
     /// Whether the law still lets it act.
     pub in_law: bool,
+    /// Its own folder.
+    pub workspace: Option<PathBuf>,
     /// From 1.
     pub term: u32,
     /// Units, for the term.
@@ -56,6 +69,13 @@ pub struct AgentStatus {
     pub forfeited_units: u64,
     /// Its grants.
     pub domains: Vec<DomainStatus>,
+}
+
+impl AgentStatus {
+    /// Whether it may still act, and has nearly run out of units.
+    pub fn is_low(&self) -> bool {
+        self.in_law && !self.sealed && self.units_left.saturating_mul(LOW_DIVISOR) <= self.capacity
+    }
 }
 
 /// One grant.
@@ -143,8 +163,11 @@ impl Accounts {
         let is_exact = standing.agreement.is_some() && sealed.is_ok();
 
         let law = sealed.as_ref().unwrap_or(&logged);
+        let is_copy = is_copy(home);
         // In the system deployment, only root and the stages can read the sealed law.
-        if let Some(why) = sealed
+        if is_copy {
+            notes.push("this is a copy of the logs, so the figures are as of its end, and less may be left".into());
+        } else if let Some(why) = sealed
             .as_ref()
             .err()
             .filter(|_| !home.is_system() || !home.sealed_law().exists() || standing.agreement.is_some())
@@ -167,7 +190,9 @@ impl Accounts {
                 (agreement.tally, agreement.ledger_ending)
             }
             None => {
-                notes.push("the ledger cannot be read, so less may be left than the frame log shows".into());
+                if !is_copy {
+                    notes.push("the ledger cannot be read, so less may be left than the frame log shows".into());
+                }
                 (log.history.tally.clone(), Ending::Whole)
             }
         };
@@ -179,18 +204,35 @@ impl Accounts {
     }
 }
 
-/// The status of the agent with this name, or of all.
-pub fn status(home: &Home, agent: Option<&str>) -> Result<Status, Error> {
+/// The status of the agents with these names or, with none, of all.
+pub fn status(home: &Home, names: &[String]) -> Result<Status, Error> {
     let found = Accounts::read(home)?;
     let (law, (tally, restraints)) = (found.law(), found.under(found.law())?);
-    let only = agent.map(|name| agent_number(law, name)).transpose()?;
-    let accounts = (0..).zip(&law.accounts).filter(|(number, _)| only.is_none_or(|only| only == *number));
+    let only = names.iter().map(|name| agent_number(law, name)).collect::<Result<Vec<_>, _>>()?;
+    let accounts = (0..).zip(&law.accounts).filter(|(number, _)| only.is_empty() || only.contains(number));
     let with_grants = |(number, account)| AgentStatus {
         domains: grants(law, number, &tally),
         ..agent_status(law, number, account, &tally, &restraints)
     };
     let agents = accounts.map(with_grants).collect();
-    Ok(Status { running: found.is_running, law_serial: law.serial, exact: found.is_exact, agents, notes: found.notes })
+    let may_ask = found.is_running && found.logged.domains.iter().any(|domain| domain.approval_above.is_some());
+    let waiting = if may_ask { waiting(home, names)? } else { 0 };
+    let (running, copy, exact) = (found.is_running, is_copy(home), found.is_exact);
+    Ok(Status { running, copy, law_serial: law.serial, exact, agents, waiting, notes: found.notes })
+}
+
+/// How many questions of these agents, or of all, a running pipeline has open.
+fn waiting(home: &Home, names: &[String]) -> Result<u64, Error> {
+    let (mut open, now) = (OpenQuestions::default(), Time::now());
+    Events::of_questions(&home.frames())?.read(|event| {
+        open.take(event);
+        Ok::<_, Error>(())
+    })?;
+    let waiting = open.after(0).filter(|event| {
+        matches!(&event.what, What::Question { agent, expires, .. }
+            if still_waits(*expires, now, true) && (names.is_empty() || names.contains(agent)))
+    });
+    Ok(waiting.count() as u64)
 }
 
 fn is_text_of(source: &[u8], law: &Law) -> bool {
@@ -212,6 +254,7 @@ pub(crate) fn agent_status(
     AgentStatus {
         agent: account.name.clone(),
         in_law: law.agent(number).is_some(),
+        workspace: law.agent(number).and_then(|agent| Some(agent.workspace.as_ref()?.written.clone())),
         term: account.term,
         capacity: account.capacity,
         units_left,

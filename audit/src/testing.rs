@@ -74,6 +74,7 @@ impl Forge {
         let folder = TempDir::new().unwrap();
         let home = Home::new(folder.path());
         fs::create_dir(home.frames()).unwrap();
+        fs::create_dir(home.refusals()).unwrap();
         fs::write(home.sealed_law(), law.file()).unwrap();
         let opening = [History::default().opening(&law), encode(&Clean {})].concat();
         Store::frame_log(&home, &law).create(0, &opening).unwrap();

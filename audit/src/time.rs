@@ -1,6 +1,6 @@
 //! The logs' times, as people read and write them.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::{Span, SpanRelativeTo, Timestamp};
 use serde::{Serialize, Serializer};
 use std::fmt;
 
@@ -17,11 +17,12 @@ impl Time {
     /// Reads a time with an offset, a date (its start, in UTC), or a duration before `now`.
     pub fn parse(text: &str, now: Self) -> Result<Self, String> {
         let instant = text.parse().or_else(|_| format!("{text}T00:00:00Z").parse()).map(Timestamp::as_microsecond);
-        let ago = || text.parse().map(|ago: SignedDuration| now.0.saturating_sub(ago.abs().as_micros() as u64));
+        let age = || text.parse::<Span>()?.to_duration(SpanRelativeTo::days_are_24_hours());
+        let ago = || age().map(|age| now.0.saturating_sub(age.abs().as_micros() as u64));
         let time_us = instant.map(|time_us| time_us.max(0) as u64).or_else(|_| ago());
         time_us
             .map(Self)
-            .map_err(|_| "write a time as 2027-01-31T09:30:00Z or 2027-01-31, or an age as 90s, 10m or 48h".into())
+            .map_err(|_| "write a time as 2027-01-31T09:30:00Z or 2027-01-31, or an age as 90s, 10m, 48h or 7d".into())
     }
 }
 
@@ -53,6 +54,7 @@ mod tests {
         assert_eq!(parse("2027-01-31T09:30:00+01:00").unwrap(), "2027-01-31T08:30:00.000000Z");
         assert_eq!(parse("2027-01-31").unwrap(), "2027-01-31T00:00:00.000000Z");
         assert_eq!(parse("10m").unwrap(), "1970-01-01T00:50:00.000000Z");
-        assert!(parse("soon").is_err());
+        assert_eq!(Time::parse("2d", Time(49 * 3_600_000_000)), Ok(Time(3_600_000_000)));
+        assert!(parse("soon").is_err() && parse("1mo").is_err());
     }
 }

@@ -55,7 +55,8 @@ fn an_auditor_needs_only_the_logs_and_changes_nothing() {
     let dashboard = Dashboard::start(&copy, &["--index", copy.path("index").to_str().unwrap()]);
     let summary = dashboard.settled("passed");
     assert_eq!((&summary["verification"]["report"]["end_vouched"], &summary["troubles"]), (&json!(false), &json!([])));
-    assert!(summary["notes"].to_string().contains("the ledger cannot be read"), "{summary}");
+    assert!(summary["notes"].to_string().contains("a copy of the logs"), "{summary}");
+    assert!(dashboard.send("GET /api/status", &dashboard.headers()).1.contains("pawl index export"));
     assert!(dashboard.body("/metrics").contains("\npawl_log_end_vouched 0\n"));
     assert_eq!(column(&dashboard.view("agents")["rows"], "units_left"), json!([5]));
     assert_eq!(column(&dashboard.view("frames")["rows"], "magnitude"), json!([3, 2]));

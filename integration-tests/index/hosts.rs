@@ -35,7 +35,8 @@ fn several_hosts_share_one_index_and_each_is_judged_by_itself() {
         bytes[at + 8] ^= 2;
     });
     assert_eq!(rows(), json!([frame, refusal, ["db", "frame", false]]));
-    let shown = auditor.succeeds(&["trace", "t1"]);
+    let shown = auditor.exits(1, &["trace", "t1"]);
+    auditor.succeeds(&["trace", "t1", "--host", "web-1.example"]);
     assert!(shown.contains("UNVERIFIED]") && shown.contains("db: the log does not verify: record"), "{shown}");
 
     auditor.succeeds(&["index", "remove", "db"]);

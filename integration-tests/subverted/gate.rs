@@ -96,7 +96,7 @@ fn a_mismatch_keeps_verify_from_passing_until_it_is_archived() {
     assert!(deployment.exits(3, &["verify"]).contains("archive the segments before the last"));
     assert!(deployment.fails(&["doctor"]).contains("the log has a mismatch"));
     std::fs::remove_file(deployment.home.frames().join("0000000001.log")).unwrap();
-    deployment.succeeds(&["verify"]);
+    deployment.succeeds(&["verify", "--archived"]);
 }
 
 #[test]

@@ -66,7 +66,10 @@ impl Site {
                 self.work(|board| reply(StatusCode::OK, metrics::MEDIA_TYPE, metrics::text(board))).await
             }
             (_, Some(view)) => self.work(move |board| shown(view(board, &query))).await,
-            (_, None) => failure(StatusCode::NOT_FOUND, "there is nothing at this path"),
+            (_, None) => failure(
+                StatusCode::NOT_FOUND,
+                "there is nothing at this path; for scripts, use /metrics, `--json` or `pawl index export`",
+            ),
         }
     }
 

@@ -1,9 +1,9 @@
 //! The secrets that open the dashboard.
 
 use crate::Error;
-use std::fs::File;
+use std::fs::{DirBuilder, File};
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
 /// 128 bits, if it is in hex. That is past guessing, so wrong tokens need no rate limit.
@@ -21,15 +21,19 @@ impl Token {
         Ok(Self(hex::encode(bytes)))
     }
 
-    /// The one in the file at `path`, which is made if it is absent.
+    /// The one in the file at `path`, which is made, with its folder, if it is absent.
     pub fn kept_in(path: &Path) -> Result<Self, Error> {
         let fresh = Self::random()?;
+        let unusable = |why| Error::new(format!("cannot use the token file {path:?}: {why}"));
+        path.parent()
+            .map_or(Ok(()), |folder| DirBuilder::new().recursive(true).mode(0o700).create(folder))
+            .map_err(unusable)?;
         let kept = match File::options().write(true).create_new(true).mode(0o600).open(path) {
             Ok(mut file) => writeln!(file, "{}", fresh.0).and_then(|()| file.sync_all()).map(|()| fresh),
             Err(error) if error.kind() == ErrorKind::AlreadyExists => Self::read(path),
             Err(error) => Err(error),
         };
-        kept.map_err(|why| Error::new(format!("cannot use the token file {path:?}: {why}")))
+        kept.map_err(unusable)
     }
 
     fn read(path: &Path) -> io::Result<Self> {
@@ -87,7 +91,15 @@ impl Tokens {
 
 #[cfg(test)]
 mod tests {
-    use super::exposure;
+    use super::*;
+
+    #[test]
+    fn a_token_files_folder_is_made_for_this_user_alone() {
+        let home = tempfile::tempdir().unwrap();
+        let (folder, file) = (home.path().join(".config/pawl"), home.path().join(".config/pawl/dashboard.key"));
+        assert!(Token::kept_in(&file).unwrap().is(Token::kept_in(&file).unwrap().expose()));
+        assert_eq!(folder.metadata().unwrap().mode() & 0o777, 0o700);
+    }
 
     #[test]
     fn a_token_file_is_this_users_or_roots_and_nobody_else_can_write_it() {

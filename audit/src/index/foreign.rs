@@ -10,6 +10,8 @@ use std::io::{self, BufRead, Read};
 pub(super) const LINE_BYTES_MAX: usize = 64 << 10;
 /// Each of the six ids, and `agent`. They are keys in the index.
 const ID_BYTES_MAX: usize = 512;
+/// Of a value that an error quotes.
+const SHOWN_CHARACTERS_MAX: usize = 40;
 const IDS: [&str; 6] = ["ledger_id", "turn_id", "action_id", "capability_id", "authorization_decision_id", "surface"];
 
 /// Reads the next line into `line`, without its end. Of one past `bytes_max`, it keeps just enough to tell.
@@ -23,6 +25,13 @@ pub(super) fn read_line(input: &mut impl BufRead, line: &mut Vec<u8>, bytes_max:
         input.skip_until(b'\n')?;
     }
     Ok(read > 0)
+}
+
+/// Whether an input that starts with `line` is one JSON array of objects, in any layout. A blank line does not tell.
+pub(super) fn opens_array(line: &[u8]) -> Option<bool> {
+    let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
+    let (&first, rest) = line.split_first()?;
+    Some(first == b'[' && matches!(rest.trim_ascii_start().first(), None | Some(b'{')))
 }
 
 /// The keys that are read. Any other is ignored, so a row has no say in its `kind`, `host` or `verified`.
@@ -49,7 +58,7 @@ pub(super) struct Foreign {
     capability_id: String,
     authorization_decision_id: String,
     pub surface: String,
-    time_us: Option<u64>,
+    pub time_us: Option<u64>,
     agent: Option<String>,
     summary: Option<String>,
     pub ingested_us: u64,
@@ -61,7 +70,10 @@ fn text(name: &str, value: Value, bytes_max: usize) -> Result<Option<String>, St
         Value::String(text) if text.len() > bytes_max => Err(format!("`{name}` is longer than {bytes_max} bytes")),
         Value::String(text) => Ok(Some(text).filter(|text| !text.trim().is_empty())),
         Value::Number(number) if !number.is_f64() => Ok(Some(number.to_string())),
-        _ => Err(format!("`{name}` must be a string or a whole number")),
+        other => Err(format!(
+            "`{name}` must be a string or a whole number, not {:.SHOWN_CHARACTERS_MAX$}",
+            other.to_string()
+        )),
     }
 }
 

@@ -4,6 +4,7 @@ use super::row::Kind;
 use rusqlite::{Connection, Result};
 use serde::Serialize;
 use std::collections::BTreeMap;
+use std::fmt;
 
 /// One host's logs.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -35,10 +36,34 @@ pub struct Log {
 pub(super) const UNREAD: &str = "the index may lack later records";
 
 impl Log {
-    /// Whether it could be read, and verifies.
+    /// Whether it could be read, verifies, and still has all that was indexed.
     pub fn is_sound(&self) -> bool {
-        self.fault.is_none() && !self.warning.as_ref().is_some_and(|warning| warning.starts_with(UNREAD))
+        self.fault.is_none()
+            && self.lost_record.is_none()
+            && !self.warning.as_ref().is_some_and(|warning| warning.starts_with(UNREAD))
     }
+}
+
+/// A log on which no answer can rest.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Unsound {
+    /// Whose it is.
+    pub host: String,
+    /// The number of the last record that was indexed.
+    pub records: u64,
+}
+
+impl fmt::Display for Unsound {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (host, next) = (&self.host, self.records.saturating_add(1));
+        write!(f, "{host}: this answer cannot be relied on, and any rows from record {next} on are missing")
+    }
+}
+
+/// The logs that are not [sound](Log::is_sound).
+pub(super) fn unsound(connection: &Connection) -> Result<Vec<Unsound>> {
+    let failing = logs(connection)?.into_iter().filter(|log| !log.is_sound());
+    Ok(failing.map(|Log { host, records, .. }| Unsound { host, records }).collect())
 }
 
 /// Every log, by host.

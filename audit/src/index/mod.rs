@@ -27,7 +27,7 @@ mod writer;
 
 pub use export::Format;
 pub use folder::system_folder;
-pub use logs::{Log, count_rows, logs, warnings};
+pub use logs::{Log, Unsound, count_rows, logs, warnings};
 pub use row::{Entry, Hash, Kind, Row};
 pub use rusqlite;
 pub use scope::Scope;
@@ -36,10 +36,10 @@ pub(crate) use sources::LOCAL;
 pub use story::{Request, State, Story};
 pub use trace::Trace;
 pub(crate) use trace::trace_here;
-pub use transfer::Intake;
+pub use transfer::{Exported, Intake};
 
-use crate::Error;
 use crate::reader::segments;
+use crate::{Error, require_deployment};
 use fault::Fault;
 use folder::default_folder;
 use frames::Warm;
@@ -90,6 +90,7 @@ impl Index {
     /// The index in `folder`, or else in this user's usual one. It fails if there is neither an index nor a log.
     pub fn open(home: &Home, folder: Option<&Path>) -> Result<Self, Error> {
         if !folder.map_or_else(|| default_folder(home), Path::to_owned).join(folder::LOCK).exists() {
+            require_deployment(home)?;
             segments(&home.frames(), &FRAME_LOG)?;
         }
         Self::create(home, folder)
@@ -125,8 +126,29 @@ impl Index {
 
     /// Catches up, then traces an id through its last `count` rows. A slow trace holds up no update.
     pub fn trace(&mut self, id: &str, scope: &Scope, count: u32, watcher: Watcher<'_>) -> Result<Trace, Error> {
+        self.require_known(scope, watcher)?;
         let frames = self.home.frames();
         self.query_unlocked(watcher, |connection| trace(connection, id, scope, count, is_being_written(&frames)))
+    }
+
+    /// Fails if `scope` names a host or an agent that there never was, for which an empty answer would mislead.
+    fn require_known(&mut self, scope: &Scope, watcher: Watcher<'_>) -> Result<(), Error> {
+        let hosts = Hosts::load(&self.folder)?;
+        let sources = Vec::from_iter([Source::local(&self.home)].into_iter().chain(hosts.sources()));
+        if let Some(host) = scope.host.as_ref().filter(|host| sources.iter().all(|source| source.host != **host)) {
+            return Err(Error::new(format!("no host {host:?} was added; `pawl index update` lists the hosts")));
+        }
+        let has_a_row = "SELECT EXISTS (SELECT 1 FROM tool_call_ledger WHERE agent = ?)";
+        if let Some(agent) = scope.agent.as_ref().filter(|agent| !sources.iter().any(|source| source.knows(agent)))
+            && !self.query_unlocked(watcher, |connection| {
+                connection.query_row(has_a_row, [agent], |row| row.get::<_, bool>(0))
+            })?
+        {
+            return Err(Error::new(format!(
+                "no law has had an agent {agent:?}, and no row has; `pawl status` lists the agents"
+            )));
+        }
+        Ok(())
     }
 
     /// As [`Self::query`], but `query` runs without the lock unless it meets damage.
@@ -232,8 +254,8 @@ impl Index {
         for source in sources {
             let follower = frames::catch_up(&store, &source, warm.remove(&source.host), watcher)?;
             let log = logs::of_host(&store, &source.host)?;
-            if let Some(home) = source.home.filter(|_| log.deployment.is_some()) {
-                refusals::catch_up(&store, &log, &home)?;
+            if log.deployment.is_some() {
+                refusals::catch_up(&store, &log, &source.home)?;
             }
             self.warm.extend(follower.map(|follower| (source.host, follower)));
         }

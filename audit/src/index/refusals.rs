@@ -5,9 +5,9 @@ use super::logs::Log;
 use super::row::{Entry, Hash, Kind, Row, bounded, fitting, nonempty};
 use super::store::Store;
 use super::writer::Writer;
-use crate::Error;
 use crate::refusals::{Refusal, Refusals};
 use crate::stamp::settled_stamp;
+use crate::{Error, require_refusal_log};
 use pawl_abi::disk::RefusalHeader;
 use pawl_stage::Home;
 use rusqlite::params;
@@ -54,6 +54,7 @@ pub(super) fn catch_up(store: &Store, log: &Log, home: &Home) -> Result<(), Faul
 
 /// The refusals after `last`, and true. If the ring no longer holds that one: all of them, and false.
 fn read(log: &Log, home: &Home, last: Option<&Row>) -> Result<(Vec<Entry>, bool), Error> {
+    require_refusal_log(home)?;
     let from = |sequence: i64| {
         let refusals = Refusals::at(home, sequence.cast_unsigned()).next(KEPT)?;
         Ok::<_, Error>(refusals.into_iter().map(|refusal| describe(log, refusal)))

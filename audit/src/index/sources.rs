@@ -3,7 +3,8 @@
 use super::folder::{open_private, unwritable};
 use super::logs::Log;
 use crate::Error;
-use crate::reader::JournalReader;
+use crate::laws::{agent_number, law_of};
+use crate::reader::{JournalReader, segments};
 use pawl_abi::bounds::{NAME_BYTES_MAX, is_name};
 use pawl_stage::Home;
 use pawl_stage::journal::FRAME_LOG;
@@ -19,18 +20,25 @@ const HOSTS: &str = "hosts.json";
 pub(super) struct Source {
     pub host: String,
     pub frames: PathBuf,
-    /// None for a bare folder of segments, which has no refusals.
-    pub home: Option<Home>,
+    /// A bare folder of segments is a home with no other part.
+    pub home: Home,
 }
 
 impl Source {
     pub fn local(home: &Home) -> Self {
-        Self { host: LOCAL.into(), frames: home.frames(), home: Some(home.clone()) }
+        Self { host: LOCAL.into(), frames: home.frames(), home: home.clone() }
     }
 
     fn added(host: &str, folder: &Path) -> Self {
-        let home = Some(Home::new(folder)).filter(|home| home.frames().exists());
-        Self { host: host.into(), frames: home.as_ref().map_or(folder.to_owned(), Home::frames), home }
+        let home = Home::new(folder);
+        let frames = if home.frames().exists() { home.frames() } else { folder.to_owned() };
+        Self { host: host.into(), frames, home }
+    }
+
+    /// Whether one of its laws has had this agent.
+    pub fn knows(&self, agent: &str) -> bool {
+        let logged = || law_of(segments(&self.frames, &FRAME_LOG).ok()?.last()?).ok();
+        self.home.load_law().ok().or_else(logged).is_some_and(|law| agent_number(&law, agent).is_ok())
     }
 
     fn deployment(&self) -> Result<[u8; 32], Error> {

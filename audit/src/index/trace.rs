@@ -1,6 +1,6 @@
 //! Finding every row that belongs with an id.
 
-use super::logs::warnings;
+use super::logs::{Unsound, unsound, warnings};
 use super::row::{Kind, Row};
 use super::scope::Scope;
 use super::sources::LOCAL;
@@ -50,6 +50,8 @@ pub struct Trace {
     pub candidates: Vec<String>,
     /// Which logs do not verify, and what the index lacks.
     pub warnings: Vec<String>,
+    /// The logs on which no answer can rest.
+    pub unsound: Vec<Unsound>,
 }
 
 /// Traces a turn, an effect, a question or a ledger id, or the start of one, through its last `count` rows.
@@ -74,7 +76,15 @@ pub fn trace(connection: &Connection, id: &str, scope: &Scope, count: u32, is_ru
     };
     let ids = Vec::from_iter([id.as_str()].into_iter().chain(also.as_deref()));
     let (stories, complete) = gather(connection, &ids, (scope, "true"), count, is_running)?;
-    Ok(Trace { id, also, stories, complete, candidates, warnings: warnings(connection)? })
+    Ok(Trace {
+        id,
+        also,
+        stories,
+        complete,
+        candidates,
+        warnings: warnings(connection)?,
+        unsound: unsound(connection)?,
+    })
 }
 
 /// The stories of exactly `id` in the local log and from other tools, and whether they are complete.

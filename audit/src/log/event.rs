@@ -107,6 +107,13 @@ pub enum What {
         serial: u32,
         digest: String,
     },
+    /// A renewal, which also ends a revocation.
+    Term {
+        agent: String,
+        term: u32,
+        capacity: u64,
+        law_serial: u32,
+    },
     Start,
     Stop,
     SetAside {
@@ -128,7 +135,7 @@ pub enum What {
 
 impl What {
     /// Every `type`.
-    pub const TYPES: [&str; 13] = [
+    pub const TYPES: [&str; 14] = [
         "frame",
         "outcome",
         "forfeit",
@@ -136,6 +143,7 @@ impl What {
         "ruling",
         "lapse",
         "law",
+        "term",
         "start",
         "stop",
         "set_aside",
@@ -154,6 +162,7 @@ impl What {
             Self::Ruling { .. } => "ruling",
             Self::Lapse { .. } => "lapse",
             Self::Law { .. } => "law",
+            Self::Term { .. } => "term",
             Self::Start => "start",
             Self::Stop => "stop",
             Self::SetAside { .. } => "set_aside",

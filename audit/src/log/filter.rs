@@ -47,11 +47,27 @@ impl Filter {
             LogEntry::Lapse(lapse, _) => (Some(lapse.agent), None, None, None),
             _ => (None, None, None, None),
         };
+        self.passes(time, agent, domain_id, turn, frame)
+    }
+
+    /// The same for an event of this agent's account.
+    pub(super) fn selects_account(&self, agent: u32, time: Time) -> bool {
+        self.passes(time, Some(agent), None, None, None)
+    }
+
+    fn passes(
+        &self,
+        time: Time,
+        agent: Option<u32>,
+        domain_id: Option<u64>,
+        turn: Option<&str>,
+        frame: Option<Frame>,
+    ) -> bool {
         self.since.is_none_or(|since| time >= since)
             && self.until.is_none_or(|until| time < until)
             && self.agent.is_none_or(|wanted| agent == Some(wanted))
             && self.domain_id.is_none_or(|wanted| domain_id == Some(wanted))
-            && self.turn.as_ref().is_none_or(|wanted| turn == Some(wanted))
+            && self.turn.as_deref().is_none_or(|wanted| turn == Some(wanted))
             && self.effect_id.is_none_or(|wanted| frame.is_some_and(|frame| frame.effect_id() == wanted))
     }
 }

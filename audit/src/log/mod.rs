@@ -11,12 +11,23 @@ pub use event::{Approved, Event, Outcome, Party, What};
 pub use filter::Filter;
 pub use open::OpenQuestions;
 
-use crate::Error;
 use crate::reader::{JournalReader, segments};
+use crate::{Error, Time};
 use narrator::Narrator;
-use pawl_stage::journal::FRAME_LOG;
+use pawl_abi::bounds::QUESTION_TIME_MAX;
+use pawl_stage::journal::{FRAME_LOG, SegmentReader};
 use std::collections::VecDeque;
 use std::path::Path;
+
+/// If the oldest segments are absent: how many records they held, and when the rest starts.
+///
+/// Reading the events reports a log that cannot be read.
+pub fn late_start(folder: &Path) -> Option<(u64, Time)> {
+    let oldest = segments(folder, &FRAME_LOG).ok()?.into_iter().next().filter(|oldest| oldest.number > 1)?;
+    let mut reader = SegmentReader::open(&oldest.path, &FRAME_LOG).ok()?;
+    let batch = reader.next_batch().ok()??;
+    Some((batch.before().records, Time(batch.header.time_us)))
+}
 
 /// A position in the frame log.
 pub struct Events {
@@ -35,6 +46,16 @@ impl Events {
     pub fn of_latest(folder: &Path, filter: Filter, segments: usize) -> Result<Self, Error> {
         let reader = JournalReader::latest(folder, &FRAME_LOG, segments)?;
         Ok(Self { reader, narrator: Narrator::new(filter), unfinished: None })
+    }
+
+    /// Stands at the oldest segment that can hold a question which still waits, and gives what [`OpenQuestions`] needs.
+    pub(crate) fn of_questions(folder: &Path) -> Result<Self, Error> {
+        let age = |path: &Path| path.metadata().ok()?.modified().ok()?.elapsed().ok();
+        let listed = segments(folder, &FRAME_LOG)?;
+        let recent =
+            listed.iter().rev().take_while(|segment| age(&segment.path).is_none_or(|age| age <= QUESTION_TIME_MAX));
+        let types = OpenQuestions::TYPES.map(String::from).into();
+        Self::of_latest(folder, Filter { types, ..Filter::default() }, recent.count() + 1)
     }
 
     /// Stands at the end of the log, and gives its last `count` events. It reads no further back than it must.

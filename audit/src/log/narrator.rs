@@ -34,9 +34,12 @@ impl Narrator {
         let mut approval = None;
         for record in located.records() {
             let (entry, used) = (record.entry()?, approval.take());
+            let mut earlier_law = None;
             match entry {
                 LogEntry::Law(file) if self.law.as_ref().is_some_and(|law| law.file() == file) => continue,
-                LogEntry::Law(file) => self.law = Some(Law::decode(file.to_vec()).map_err(|why| record.fault(why))?),
+                LogEntry::Law(file) => {
+                    earlier_law = self.law.replace(Law::decode(file.to_vec()).map_err(|why| record.fault(why))?)
+                }
                 // A new log is marked clean, though nothing has stopped.
                 LogEntry::Clean if located.opens_segment => continue,
                 LogEntry::Approval(logged) => approval = Some(logged.ruling.terms),
@@ -51,10 +54,27 @@ impl Narrator {
             if let Some(What::Frame { effect_id, party, .. }) = &what {
                 self.awaited.insert(party.engagement, (record.number, *effect_id));
             }
-            let shown = what.filter(|what| self.filter.shows_type(what.name()));
+            let terms = earlier_law.map(|earlier| self.new_terms(&earlier, time));
+            let shown =
+                what.into_iter().chain(terms.into_iter().flatten()).filter(|what| self.filter.shows_type(what.name()));
             self.held.extend(shown.map(|what| Event { what, time, record: record.number }));
         }
         Ok(())
+    }
+
+    /// The selected terms that the law in force opens after `earlier`.
+    fn new_terms(&self, earlier: &Law, time: Time) -> Vec<What> {
+        let Some(law) = &self.law else { return Vec::new() };
+        let accounts = (0..).zip(law.accounts.iter().zip(&earlier.accounts));
+        accounts
+            .filter(|(number, (now, before))| now.term != before.term && self.filter.selects_account(*number, time))
+            .map(|(_, (now, _))| What::Term {
+                agent: now.name.clone(),
+                term: now.term,
+                capacity: now.capacity,
+                law_serial: law.serial,
+            })
+            .collect()
     }
 
     /// Puts an outcome into its frame's event if that is still held, and else gives it an event of its own.

@@ -64,10 +64,12 @@ fn every_type_can_be_chosen_and_only_frames_have_a_magnitude() {
     let (ask, cause) = (Ask::new(&[0; 32], &[0; 32], claim(PAY, 1), 0, b""), Cause::Stopped.code());
     forge.record(Question { ask }).record(Lapse { id: ask.id, agent: 0, cause });
     forge.record(sign(terms(forge.law(), [0; 32], Act::CheckIn, 0)));
-    forge.record(Gap { engagement: 0, batches: 0, hash: [0; 32] }).record(LedgerRebuilt {}).stop();
+    forge.record(Gap { engagement: 0, batches: 0, hash: [0; 32] }).record(LedgerRebuilt {});
+    forge.amend(|law| law.accounts[0].term += 1).stop();
     for name in What::TYPES {
         let (events, _) = read(&mut open(&forge, Filter { types: vec![name.into()], ..Filter::default() }));
-        let [event] = &events[..] else { panic!("{events:?}") };
+        assert_eq!(events.len(), if name == "law" { 2 } else { 1 }, "{events:?}");
+        let event = &events[0];
         let json = serde_json::to_value(event).unwrap();
         assert_eq!(json["type"], name);
         assert_eq!(["magnitude", "frame"].map(|key| json.get(key).is_some()), [name == "frame"; 2]);

@@ -1,5 +1,6 @@
 //! A refusal in plain words, with the line of the law that caused it. No I/O.
 
+use super::keys::line_of;
 use crate::Time;
 use crate::laws::domain_name;
 use pawl_abi::bounds::MAGNITUDE_MAX;
@@ -7,6 +8,7 @@ use pawl_abi::disk::RefusalSlot;
 use pawl_abi::wire::{NO_AGENT, NO_DOMAIN};
 use pawl_abi::{DomainId, Reason};
 use pawl_law::Law;
+use pawl_law::kinds::files::{DEFAULT_HIDE, DEFAULT_PROTECT};
 use serde::Serialize;
 use std::fmt;
 
@@ -87,6 +89,18 @@ fn closed_until(slot: &RefusalSlot, law: &Law) -> Option<u32> {
     closing?.until.filter(|&until| until < slot.law_serial)
 }
 
+/// Why a path is hidden or protected, by the list `key`. The label ends with the pattern, if there was room for that.
+fn covered(what: &str, key: &str, defaults: &[&str], slot: &RefusalSlot) -> String {
+    let label = slot.label.text();
+    let pattern = label.rsplit_once(", matched by \"").and_then(|(_, rest)| rest.strip_suffix('"'));
+    match pattern.filter(|pattern| defaults.contains(pattern)) {
+        Some(pattern) => {
+            format!("the path is {what} by default; \"!{pattern}\" in the domain's `{key}` lifts that pattern")
+        }
+        None => format!("the path is {what}, by default or by the domain's `{key}`"),
+    }
+}
+
 fn sentence(reason: Reason, slot: &RefusalSlot, law: &Law) -> String {
     let cost = slot.claim.magnitude;
     let left = if slot.detail == 1 { "1 unit is left".into() } else { format!("{} units are left", slot.detail) };
@@ -105,8 +119,8 @@ fn sentence(reason: Reason, slot: &RefusalSlot, law: &Law) -> String {
         }
         Reason::Magnitude => format!("the magnitude {cost} is above the domain's `max_magnitude`"),
         Reason::OutsideRoot => "the path leaves the domain's folder".into(),
-        Reason::Hidden => "the path is hidden, by default or by the domain's `hide`".into(),
-        Reason::Protected => "the path is protected from change, by default or by the domain's `protect`".into(),
+        Reason::Hidden => covered("hidden", "hide", DEFAULT_HIDE, slot),
+        Reason::Protected => covered("protected from change", "protect", DEFAULT_PROTECT, slot),
         Reason::ReadOnly => "it would change files, and the domain lacks `write = true`".into(),
         Reason::InvalidSignal => "the membrane's signal for this agent is invalid".into(),
         Reason::KeyReused => "the agent has used this Idempotency-Key for another request".into(),
@@ -132,7 +146,7 @@ fn sentence(reason: Reason, slot: &RefusalSlot, law: &Law) -> String {
 fn line(reason: Reason, slot: &RefusalSlot, law: &Law) -> Option<usize> {
     let domain = law.domain(slot.claim.domain_id).map(|(_, domain)| domain);
     let of_agent = |key| Some(law.agent(slot.claim.agent)?.lines.of(key));
-    let of_domain = |key| Some(domain?.lines.of(key));
+    let of_domain = |key: &str| Some(domain?.lines.of(key));
     match reason {
         Reason::NotGranted => of_agent("domains"),
         Reason::Capacity => of_agent("capacity"),
@@ -141,8 +155,19 @@ fn line(reason: Reason, slot: &RefusalSlot, law: &Law) -> Option<usize> {
         Reason::OutsideRoot => of_domain("root"),
         Reason::Magnitude if slot.claim.magnitude > 0 => of_domain("max_magnitude"),
         Reason::Tool if domain?.plugin().is_some() => of_domain("plugin"),
-        Reason::Tool | Reason::Slot if domain?.mcp().is_some() => of_domain("tools"),
-        Reason::Tool | Reason::Slot => of_domain("args"),
+        // The label starts with the argument's name, after that of a server's tool.
+        Reason::Slot => {
+            let (label, name) = (slot.label.text(), domain?.name.as_str());
+            let mut words = label.split(' ');
+            let mut word = || words.next().unwrap_or_default();
+            let path = match domain?.mcp() {
+                Some(_) => vec!["domain", name, "tools", word().trim_end_matches(':'), "args", word()],
+                None => vec!["domain", name, "args", word()],
+            };
+            Some(line_of(&law.source, of_domain(path.get(2)?)?, &path))
+        }
+        Reason::Tool if domain?.mcp().is_some() => of_domain("tools"),
+        Reason::Tool => of_domain("args"),
         Reason::Method => of_domain("methods"),
         Reason::Path => of_domain("paths"),
         Reason::Header => of_domain("allow_headers"),

@@ -1,6 +1,7 @@
 //! The refusal log, explained.
 
 mod explain;
+mod keys;
 mod ring;
 #[cfg(test)]
 mod tests;
@@ -8,7 +9,7 @@ mod tests;
 pub(crate) use explain::explain;
 pub use explain::{Citation, Refusal};
 
-use crate::{Error, Laws};
+use crate::{Error, Laws, Time};
 use pawl_abi::disk::RefusalSlot;
 use pawl_stage::Home;
 use ring::Ring;
@@ -23,6 +24,30 @@ pub struct Lost {
     pub overwritten: u64,
     /// Never written, because the disk failed or could not keep up.
     pub dropped: u64,
+}
+
+/// A refusal is shown if it passes every test that is set.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Selection {
+    /// The agent's number.
+    pub agent: Option<u32>,
+    /// At or after.
+    pub since: Option<Time>,
+    /// Before.
+    pub until: Option<Time>,
+}
+
+impl Selection {
+    /// Whether no test is set.
+    pub fn is_all(&self) -> bool {
+        *self == Self::default()
+    }
+
+    fn has(&self, slot: &RefusalSlot) -> bool {
+        self.agent.is_none_or(|agent| slot.claim.agent == agent)
+            && self.since.is_none_or(|since| Time(slot.time_us) >= since)
+            && self.until.is_none_or(|until| Time(slot.time_us) < until)
+    }
 }
 
 /// A position in the refusal log.
@@ -53,16 +78,16 @@ impl Refusals {
         Ok(ring)
     }
 
-    /// Goes to the end, and gives the last `count` refusals on the way, of the agent with this number or of all.
-    pub fn last(&mut self, count: usize, agent: Option<u32>) -> Result<(Vec<Refusal>, Lost), Error> {
+    /// Goes to the end, and gives the last `count` selected refusals on the way.
+    pub fn last(&mut self, count: usize, selection: Selection) -> Result<(Vec<Refusal>, Lost), Error> {
         let ring = self.open()?;
-        let (kept, wanted) = (ring.kept(), if agent.is_some() { u64::MAX } else { count as u64 });
+        let (kept, wanted) = (ring.kept(), if selection.is_all() { count as u64 } else { u64::MAX });
         let start = self.next.max(kept.start).max(kept.end.saturating_sub(wanted));
         let mut slots = ring.slots(start..kept.end)?;
         let overwritten = kept.start.saturating_sub(self.next) + (kept.end - start - slots.len() as u64);
         let lost = Lost { overwritten, dropped: ring.header.dropped - self.dropped };
         (self.next, self.dropped) = (kept.end, ring.header.dropped);
-        slots.retain(|slot| agent.is_none_or(|agent| slot.claim.agent == agent));
+        slots.retain(|slot| selection.has(slot));
         Ok((self.explain(slots.split_at(slots.len().saturating_sub(count)).1)?, lost))
     }
 

@@ -31,7 +31,7 @@ impl Ring {
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::UnexpectedEof) => {
                 (RefusalHeader::EMPTY, None)
             }
-            Err(error) => return Err(Error::unreadable(path, error)),
+            Err(error) => return Err(Error::unopened(path, error)),
         };
         Ok(Self { path: path.to_owned(), file, header })
     }

@@ -59,10 +59,11 @@ fn no_line_is_cited_from_a_law_that_did_not_say_so() {
 fn a_ring_that_has_wrapped_gives_the_newest_and_counts_the_lost() {
     let forge = Forge::new(LAW);
     write(&forge.home, SLOTS + 3, SLOTS + 2, 9);
-    let (last, lost) = Refusals::new(&forge.home).last(3, None).unwrap();
+    let (last, lost) = Refusals::new(&forge.home).last(3, Selection::default()).unwrap();
     assert_eq!((numbers(last), lost), (vec![SLOTS - 1, SLOTS, SLOTS + 1], Lost { overwritten: 2, dropped: 9 }));
     // The third slot already holds a refusal that the header has yet to count.
-    let (last, lost) = Refusals::new(&forge.home).last(2, Some(0)).unwrap();
+    let (last, lost) =
+        Refusals::new(&forge.home).last(2, Selection { agent: Some(0), ..Selection::default() }).unwrap();
     assert_eq!((numbers(last), lost.overwritten), (vec![SLOTS - 2, SLOTS], 3));
 }
 

@@ -3,7 +3,7 @@ use crate::testing::*;
 use std::fs;
 
 fn left(forge: &Forge) -> (u64, u64, bool) {
-    let status = status(&forge.home, Some("a")).unwrap();
+    let status = status(&forge.home, &["a".into()]).unwrap();
     assert!(status.exact || !status.notes.is_empty());
     (status.agents[0].units_left, status.agents[0].forfeited_units, status.exact)
 }
@@ -24,7 +24,7 @@ fn it_shows_no_more_than_is_left_without_saying_so() {
 #[test]
 fn an_account_with_no_actions_left_is_sealed() {
     let mut forge = Forge::new(LAW);
-    let sealed = |forge: &Forge| status(&forge.home, None).unwrap().agents[0].sealed;
+    let sealed = |forge: &Forge| status(&forge.home, &[]).unwrap().agents[0].sealed;
     assert!(!sealed(forge.act(WEB, 1).act(WEB, 1).act(WEB, 1)));
     assert!(sealed(forge.act(WEB, 1)));
 }
@@ -35,10 +35,10 @@ fn a_damaged_log_or_a_law_that_could_not_start_is_an_error() {
     forge.act(PAY, 2).sign().stop();
     let raised = edited(forge.law(), |law| (law.serial, law.accounts[0].capacity) = (2, 99));
     fs::write(forge.home.sealed_law(), raised.file()).unwrap();
-    assert!(status(&forge.home, None).unwrap_err().why.contains("raises the capacity"));
+    assert!(status(&forge.home, &[]).unwrap_err().why.contains("raises the capacity"));
     let mut bytes = fs::read(forge.segment(1)).unwrap();
     let in_an_early_batch = bytes.len() - 600;
     bytes[in_an_early_batch] ^= 1;
     fs::write(forge.segment(1), bytes).unwrap();
-    assert!(status(&forge.home, None).unwrap_err().place.is_some());
+    assert!(status(&forge.home, &[]).unwrap_err().place.is_some());
 }

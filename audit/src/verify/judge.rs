@@ -19,6 +19,8 @@ use serde::Serialize;
 pub struct Findings {
     /// Above 1 if the oldest segments were archived. This one's snapshot was then taken as given.
     pub first_segment: u64,
+    /// The records before that segment.
+    pub absent_records: u64,
     /// Segments.
     pub segments: u64,
     /// Laws that were in force.
@@ -145,6 +147,7 @@ impl Judge {
         }
         if self.findings.segments == 0 {
             self.findings.first_segment = located.segment.number;
+            self.findings.absent_records = located.batch.before().records;
             self.outcomes = Outcomes::after(self.history.engagement);
             self.key = VerifyingKey::from_bytes(located.deployment).ok();
         }

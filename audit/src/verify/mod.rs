@@ -70,9 +70,10 @@ impl Report {
         self.ledger_agrees || self.checkpoint_record.is_some()
     }
 
-    /// Whether a valid log is also known to be complete, and shows no stage at fault.
-    pub fn is_ok(&self) -> bool {
-        self.has_witness() && self.findings.mismatches == 0
+    /// Whether a valid log is also known to be complete, and shows no stage at fault. `is_archived` is the user's word
+    /// that the oldest segments were moved away on purpose.
+    pub fn is_ok(&self, is_archived: bool) -> bool {
+        (is_archived || self.findings.first_segment == 1) && self.has_witness() && self.findings.mismatches == 0
     }
 }
 

@@ -1,14 +1,14 @@
 //! `pawl index`.
 
-use super::{Output, exit, time};
+use super::{Output, Period, exit};
 use crate::places::beyond_agents;
 use crate::text::{counted, remark};
 use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
+use pawl_audit::Laws;
 use pawl_audit::index::rusqlite::{self, Connection};
-use pawl_audit::index::{self, Format, Index, Log, Progress, Scope, Watcher};
+use pawl_audit::index::{self, Format, Index, Log, Progress, Scope, Unsound, Watcher};
 use pawl_audit::text::Escaped;
-use pawl_audit::{Laws, Time};
 use pawl_stage::Home;
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -39,8 +39,8 @@ pub struct Arguments {
 enum Command {
     /// Index what is new in the logs, and say what the index holds
     ///
-    /// The exit status is 1 if a log cannot be read or does not verify. An added host's copy may end in an unfinished
-    /// batch, which is only a warning.
+    /// The exit status is 1 if a log cannot be read, does not verify or was cut. An added host's copy may end in an
+    /// unfinished batch, which is only a warning.
     #[command(after_help = "Example:\n  pawl index update")]
     Update,
     /// Make the index again from the logs
@@ -79,6 +79,8 @@ enum Command {
         file: Option<PathBuf>,
     },
     /// Write the index to standard output, in the order in which rows were logged or ingested
+    ///
+    /// The exit status is 1 if a log cannot be read, does not verify or was cut, since rows may then be missing.
     #[command(after_help = "Examples:
   pawl index export > index.jsonl
   pawl index export --format csv --agent coder --since 24h > coder.csv")]
@@ -123,18 +125,22 @@ pub(super) struct Narrowing {
     /// Only this host's: `local`, or one that `pawl index add` named
     #[arg(long, value_name = "NAME")]
     host: Option<String>,
-    /// From this time on: 2027-01-31T09:30:00Z, 2027-01-31, or an age such as 10m
-    #[arg(long, value_name = "TIME", value_parser = time)]
-    since: Option<Time>,
-    /// Before this time
-    #[arg(long, value_name = "TIME", value_parser = time)]
-    until: Option<Time>,
+    #[command(flatten)]
+    period: Period,
 }
 
-impl From<Narrowing> for Scope {
-    fn from(Narrowing { agent, host, since, until }: Narrowing) -> Self {
-        Self { agent, host, since, until }
+impl Narrowing {
+    pub fn scope(self) -> Result<Scope> {
+        let (since, until) = self.period.bounds()?;
+        Ok(Scope { agent: self.agent, host: self.host, since, until })
     }
+}
+
+/// Whether an answer in `scope` rests on none of these logs. It remarks on each that it does rest on.
+pub(super) fn is_reliable(unsound: &[Unsound], scope: &Scope) -> bool {
+    let bearing = Vec::from_iter(unsound.iter().filter(|log| scope.host.as_ref().is_none_or(|host| *host == log.host)));
+    bearing.iter().for_each(remark);
+    bearing.is_empty()
 }
 
 /// Runs `work` with a bar on a terminal. Elsewhere, if `is_asked_for`, there is a line for each step.
@@ -185,9 +191,14 @@ pub(super) fn run(Arguments { command, location }: Arguments, home: &Home, out: 
             Command::Export { format, narrowing } => {
                 ensure!(format != "csv" || !out.is_json, "--json and --format csv ask for two formats; give one");
                 let format = if format == "csv" { Format::Csv } else { Format::JsonLines };
-                let warnings = index.export::<anyhow::Error>(&narrowing.into(), format, &mut out.stdout, watcher)?;
-                warnings.iter().for_each(remark);
-                return Ok(ExitCode::SUCCESS);
+                let scope = narrowing.scope()?;
+                let exported = index.export(&scope, format, &mut out.stdout, watcher)?;
+                let is_closed = exported.written.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe);
+                if !is_closed {
+                    exported.written?;
+                }
+                exported.warnings.iter().for_each(remark);
+                return exit(is_reliable(&exported.unsound, &scope), Ok(()));
             }
         }
         let path = index.path();
@@ -206,9 +217,15 @@ fn ingest(index: &mut Index, file: Option<&Path>, watcher: Watcher<'_>, out: &mu
         .ingest::<anyhow::Error>(input, watcher, |line, why| remark(format_args!("{name}:{line}: {why}")))
         .with_context(|| format!("cannot ingest {name}"))?;
     let (added, known, rejected) = (counted(intake.added, "row"), intake.known, intake.rejected);
+    let undated = match intake.undated {
+        0 => String::new(),
+        count => format!(" Dated now, for want of a `time`: {count}."),
+    };
     let said = match out.is_json {
         true => out.json(&intake),
-        false => out.line(format!("Ingested {added}, as unverified. Already there: {known}. Rejected: {rejected}.")),
+        false => {
+            out.line(format!("Ingested {added}, as unverified. Already there: {known}. Rejected: {rejected}.{undated}"))
+        }
     };
     exit(intake.rejected == 0, said.and_then(|()| out.flush()))
 }

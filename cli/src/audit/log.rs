@@ -1,11 +1,11 @@
 //! `pawl log`.
 
-use super::{Output, time};
-use crate::text::counted;
+use super::{Output, Period};
+use crate::text::{counted, remark};
 use anyhow::{Context, Result};
 use clap::builder::PossibleValuesParser;
-use pawl_audit::log::{Event, Events, Filter, What};
-use pawl_audit::{Laws, Time, Watch};
+use pawl_audit::log::{Event, Events, Filter, What, late_start};
+use pawl_audit::{Laws, Watch, require_deployment};
 use pawl_stage::Home;
 use std::io::{self, IsTerminal, Write};
 use uuid::Uuid;
@@ -18,6 +18,7 @@ use uuid::Uuid;
   pawl log -n 20                         The last 20 events
   pawl log --agent coder --since 10m -f  What coder did in the last ten minutes, and from now on
   pawl log --type frame --json | jq -s 'map(.magnitude) | add'
+  pawl --home ./copy log --since 7d      The last week of a copy, which holds frames/
   pawl log --law 1                       The text of the first law")]
 pub struct Arguments {
     /// Only this agent's actions
@@ -32,12 +33,8 @@ pub struct Arguments {
     /// Only the action with this effect_id
     #[arg(long, value_name = "ID")]
     effect: Option<Uuid>,
-    /// From this time on: 2027-01-31T09:30:00Z, 2027-01-31, or an age such as 10m
-    #[arg(long, value_name = "TIME", value_parser = time)]
-    since: Option<Time>,
-    /// Before this time
-    #[arg(long, value_name = "TIME", value_parser = time)]
-    until: Option<Time>,
+    #[command(flatten)]
+    period: Period,
     /// Only these types of event
     #[arg(long = "type", value_name = "TYPE", value_delimiter = ',', value_parser = PossibleValuesParser::new(What::TYPES))]
     types: Vec<String>,
@@ -54,7 +51,9 @@ pub struct Arguments {
 }
 
 pub(super) fn run(arguments: Arguments, home: &Home, out: &mut Output) -> Result<()> {
-    let Arguments { agent, domain, turn, effect: effect_id, since, until, types, last, follow, law } = arguments;
+    let Arguments { agent, domain, turn, effect: effect_id, period, types, last, follow, law } = arguments;
+    let (since, until) = period.bounds()?;
+    require_deployment(home)?;
     let (laws, folder) = (Laws::new(home), home.frames());
     if let Some(serial) = law {
         return show_law(&laws, serial, out);
@@ -66,6 +65,14 @@ pub(super) fn run(arguments: Arguments, home: &Home, out: &mut Output) -> Result
         Some(count) => Events::last(&folder, &filter, count)?,
         None => (Events::new(&folder, filter)?, Default::default()),
     };
+    if let Some((absent, start)) = late_start(&folder)
+        && since.is_none_or(|since| since <= start)
+        && last.is_none_or(|count| earlier.len() < count)
+    {
+        remark(format_args!(
+            "this log starts at {start:.3}: records 1 to {absent} are archived or missing, so nothing earlier is shown"
+        ));
+    }
     earlier.iter().try_for_each(|event| show(event, out))?;
     let watch = follow.then(|| Watch::new(&folder)).transpose()?;
     if last.is_none() || follow {
@@ -125,6 +132,9 @@ fn show(event: &Event, out: &mut Output) -> Result<()> {
         }
         What::Lapse { question, agent, cause } => format!("{question}  {agent}  {cause}"),
         What::Law { serial, .. } => format!("law {serial} is in force"),
+        What::Term { agent, term, capacity, law_serial } => {
+            format!("{agent}  term {term} opens with {}, under law {law_serial}", counted(*capacity, "unit"))
+        }
         What::Gap { verified_to_engagement: last } => {
             format!("`pawl repair` began this log; the last one verified up to action {last}")
         }

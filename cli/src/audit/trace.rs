@@ -1,19 +1,21 @@
 //! `pawl trace`.
 
-use super::index::{Location, Narrowing, watched};
+use super::index::{Location, Narrowing, is_reliable, watched};
 use super::{Output, exit};
 use crate::text::{counted, remark};
 use anyhow::Result;
-use pawl_audit::index::{Entry, Kind, Request, Row, State, Story, Trace};
+use pawl_audit::index::{Entry, Kind, Request, Row, State, Story, Trace, Unsound};
 use pawl_stage::Home;
 use std::collections::BTreeMap;
 use std::io;
 use std::process::ExitCode;
 
+const UNVERIFIED: &str = "UNVERIFIED";
+
 /// Show one turn or action from request to outcome, with its refusals and approvals
 ///
-/// It brings the index up to date first. Times are in UTC. The exit status is 1 if nothing has the id, or if several
-/// ids start with it and none is it.
+/// It brings the index up to date first. Times are in UTC. The exit status is 1 if nothing has the id, if several ids
+/// start with it and none is it, or if a log cannot be read, does not verify or was cut.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   pawl trace fix-login-7                Each request with that Pawl-Turn header
@@ -37,22 +39,25 @@ pub(super) fn run(
     home: &Home,
     out: &mut Output,
 ) -> Result<ExitCode> {
-    let (mut index, scope) = (location.open(home)?, narrowing.into());
+    let (scope, mut index) = (narrowing.scope()?, location.open(home)?);
     let found = watched(false, |watcher| index.trace(&id, &scope, last, watcher))??;
     let said = if out.is_json { out.json(&found) } else { show(&found, &id, out) }.and_then(|()| out.flush());
     if !out.is_json {
         found.warnings.iter().for_each(remark);
     }
+    let is_reliable = is_reliable(&found.unsound, &scope);
     if !found.candidates.is_empty() {
         remark(format_args!("several ids start with {id:?}; give more of it. Among them:"));
         found.candidates.iter().for_each(|candidate| remark(format_args!("  {candidate:?}")));
     } else if found.stories.is_empty() {
-        let is_narrowed = scope.agent.or(scope.host).is_some() || scope.since.or(scope.until).is_some();
-        let hint =
-            if is_narrowed { "try without --agent, --host, --since and --until" } else { "`pawl log` shows ids" };
+        let hint = if scope.is_narrowed() {
+            "try without --agent, --host, --since and --until"
+        } else {
+            "`pawl log` shows ids"
+        };
         remark(format_args!("no turn, effect, question or ledger id is {id:?}; {hint}"));
     }
-    exit(!found.stories.is_empty(), said)
+    exit(is_reliable && !found.stories.is_empty(), said)
 }
 
 fn show(found: &Trace, asked: &str, out: &mut Output) -> io::Result<()> {
@@ -73,13 +78,13 @@ fn show(found: &Trace, asked: &str, out: &mut Output) -> io::Result<()> {
         for request in &story.requests {
             out.line("")?;
             out.line(title(request))?;
-            request.rows.iter().flat_map(steps).try_for_each(|step| out.line(step))?;
+            request.rows.iter().flat_map(|row| steps(row, &found.unsound)).try_for_each(|step| out.line(step))?;
         }
     }
     let mut rows = found.stories.iter().flat_map(|story| &story.requests).flat_map(|request| &request.rows);
-    if rows.any(|row| !row.verified && !matches!(row.entry.kind, Kind::Refusal | Kind::Ingested)) {
+    if rows.any(|row| standing(row, &found.unsound) == UNVERIFIED && row.host.is_some()) {
         out.line("")?;
-        out.line("UNVERIFIED: no signature covers it yet, which takes up to a second, or its log does not verify.")?;
+        out.line("UNVERIFIED: its log does not verify.")?;
     }
     Ok(())
 }
@@ -126,17 +131,21 @@ fn title(Request { state, rows }: &Request) -> String {
     Vec::from_iter(parts.into_iter().flatten()).join("  ")
 }
 
-fn steps(Row { entry, verified, .. }: &Row) -> Vec<String> {
+fn standing(row: &Row, unsound: &[Unsound]) -> &'static str {
+    match row.entry.kind {
+        _ if row.verified => "verified",
+        Kind::Refusal => "unsigned, like every refusal",
+        _ if row.host.as_ref().is_some_and(|host| unsound.iter().all(|log| log.host != *host)) => "not signed yet",
+        _ => UNVERIFIED,
+    }
+}
+
+fn steps(row @ Row { entry, .. }: &Row, unsound: &[Unsound]) -> Vec<String> {
     let text = |text: &Option<String>| text.clone().unwrap_or_default();
     let step = |name: &str, details: String| format!("  {name:<10}{details}");
     let Entry { ledger_id, surface, authorization_decision_id: decision, time_us: time, .. } = entry;
     let (outcome, detail, action) = (text(&entry.outcome), text(&entry.detail), text(&entry.action_id));
-    let standing = match entry.kind {
-        _ if *verified => "verified",
-        Kind::Refusal => "unsigned, like every refusal",
-        _ => "UNVERIFIED",
-    };
-    let source = format!("[{ledger_id}, {standing}]");
+    let source = format!("[{ledger_id}, {}]", standing(row, unsound));
     let law = entry.law_serial.map(|serial| format!("under law {serial}")).unwrap_or_default();
     match entry.kind {
         Kind::Question => {

@@ -12,6 +12,9 @@ use pawl_stage::{Home, now_us};
 
 pub(super) fn run(agent: Option<&str>, words: &[String], is_draft: bool, home: &Home, out: &mut Output) -> Result<()> {
     let mut draft = is_draft.then(|| seal::plan(home, &[])).transpose()?.map(|plan| plan.law);
+    if !is_draft {
+        pawl_audit::require_deployment(home)?;
+    }
     let accounts = draft
         .take_if(|_| !home.frames().exists() && !home.sealed_law().exists())
         .map_or_else(|| Accounts::read(home), |first| Ok(Accounts::unspent(first)))?;

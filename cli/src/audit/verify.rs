@@ -1,11 +1,11 @@
 //! `pawl verify`.
 
-use super::{Output, exit, with_progress};
+use super::{Misuse, Output, exit, with_progress};
 use crate::doctor::quoted;
 use crate::text::counted;
-use anyhow::Result;
-use pawl_audit::Error;
+use anyhow::{Result, bail};
 use pawl_audit::verify::{Evidence, GapFound, KeptCheckpoint, Report, verify};
+use pawl_audit::{Error, require_deployment};
 use pawl_stage::Home;
 use serde::Serialize;
 use std::io::{self, ErrorKind};
@@ -16,24 +16,28 @@ use std::process::ExitCode;
 const NOT_VOUCHED: u8 = 3;
 /// What a mismatch means, and what to do.
 pub const MISMATCH_ADVICE: &str = "a stage was faulty or subverted: see `pawl log --type mismatch`. Once that is dealt \
-    with, seal a new law, start the pipeline, and archive the segments before the last";
+    with, seal a new law, start the pipeline, archive the segments before the last, and verify with `--archived`";
 
 /// Check the frame log: its chain and signatures, and every action against the law in force then
 ///
 /// It needs no secret and no running pipeline. The end of the log is compared with the ledger, if there is one, and
 /// with a checkpoint that you kept elsewhere. The exit status is 1 if the log is not valid, and the first bad record is
-/// named. It is 3 if the log is valid but may have been cut short, since there is neither, or if it shows a mismatch.
+/// named. It is 3 if the log is valid but may have been cut short, since there is neither, if its oldest segments
+/// are absent, or if it shows a mismatch.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   pawl verify
   pawl verify --save-checkpoint /mnt/safe/pawl.json      Note how far the log goes today
   pawl verify ./frames --checkpoint /mnt/safe/pawl.json  Check that a copy still goes that far")]
 pub struct Arguments {
-    /// A folder of segments, or a copy of a home [default: the home]
+    /// A folder of segments, or one that holds frames/ [default: the home]
     folder: Option<PathBuf>,
     /// Require the log to hold all that this checkpoint covers
     #[arg(long, value_name = "FILE")]
     checkpoint: Option<PathBuf>,
+    /// Accept a log whose oldest segments are absent, because you know that they were archived
+    #[arg(long)]
+    archived: bool,
     /// If the log is valid, write a checkpoint of it, to keep elsewhere
     #[arg(long, value_name = "FILE")]
     save_checkpoint: Option<PathBuf>,
@@ -49,6 +53,14 @@ struct Verdict<T> {
 }
 
 pub(super) fn run(arguments: &Arguments, home: &Home, out: &mut Output) -> Result<ExitCode> {
+    if let Some(file) = arguments.folder.as_ref().filter(|folder| folder.is_file()) {
+        bail!(Misuse(format!(
+            "{file:?} is a file; give the folder that holds the segments, and unpack an archive first"
+        )));
+    }
+    if arguments.folder.is_none() && !out.is_json {
+        require_deployment(home)?;
+    }
     let checked = with_progress(|progress| check(arguments, home, progress))?;
     let report = match checked {
         Ok(report) => report,
@@ -60,12 +72,15 @@ pub(super) fn run(arguments: &Arguments, home: &Home, out: &mut Output) -> Resul
         }
         Err(error) => return Err(anyhow::Error::new(error).context("verification failed")),
     };
-    let ok = report.is_ok();
+    let ok = report.is_ok(arguments.archived);
     let mut say = || {
         if out.is_json {
             return out.json(&Verdict { ok, valid: true, details: &report });
         }
         show(&report, out)?;
+        if report.findings.first_segment > 1 && !arguments.archived {
+            out.line("Put those segments back or, if you know that they were archived, add `--archived`.")?;
+        }
         (!report.has_witness()).then(|| out.line(how_to_vouch(arguments, home))).transpose()?;
         arguments.save_checkpoint.iter().try_for_each(|path| out.line(format!("Saved a checkpoint in {path:?}.")))
     };
@@ -81,8 +96,9 @@ fn how_to_vouch(arguments: &Arguments, home: &Home) -> String {
     } else {
         format!("pawl --home {}", quoted(home.path()))
     };
+    let archived = if arguments.archived { " --archived" } else { "" };
     let (verify, ledger) =
-        (format!("{pawl} verify{named}"), arguments.folder.as_ref().map_or(home.clone(), Home::new).ledger());
+        (format!("{pawl} verify{named}{archived}"), arguments.folder.as_ref().map_or(home.clone(), Home::new).ledger());
     if ledger.read_dir().is_err_and(|error| error.kind() == ErrorKind::PermissionDenied) {
         return format!(
             "Run `sudo {verify}`, which can read the ledger. Or have that run with `--save-checkpoint FILE`, take the \
@@ -96,7 +112,7 @@ fn how_to_vouch(arguments: &Arguments, home: &Home) -> String {
     };
     format!(
         "Have `pawl verify --save-checkpoint FILE` run where the ledger is, before the log is copied, and then run \
-         `{verify} --checkpoint FILE`. Or copy the whole of a stopped home, with its ledger.{if_lost}"
+         `{verify} --checkpoint FILE`. Or stop the pipeline, and copy ledger/ along with frames/.{if_lost}"
     )
 }
 
@@ -128,8 +144,11 @@ fn show(report: &Report, out: &mut Output) -> io::Result<()> {
     ))?;
     out.line(format!("Deployment {}.", report.deployment))?;
     if found.first_segment > 1 {
-        let first = found.first_segment;
-        out.line(format!("Segments before {first} are archived or missing, so its snapshot was taken as given."))?;
+        let (first, absent) = (found.first_segment, found.absent_records);
+        out.line(format!(
+            "Records 1 to {absent} are absent: segments before {first} are archived or missing, so its snapshot was \
+             taken as given."
+        ))?;
     }
     if let Some(GapFound { verified_to_engagement, resumes_after_engagement }) = found.gap {
         out.line(format!(
@@ -154,7 +173,7 @@ fn show(report: &Report, out: &mut Output) -> io::Result<()> {
         out.line(format!("{what}: {count}{meaning}."))?;
     }
     if !report.clean && !report.running {
-        out.line("The log does not end with an orderly stop.")?;
+        out.line("The log does not end with an orderly stop, as after a crash or in any copy of a running pipeline.")?;
     }
     if report.ledger_agrees {
         out.line("The ledger agrees.")?;

@@ -8,9 +8,6 @@ use crate::verify::Stamps;
 use pawl_law::{Law, Tally};
 use serde::Serialize;
 
-/// An account is low with no more than one part in this many left.
-const LOW_DIVISOR: u64 = 10;
-
 /// What an operator should know of an account, the most pressing first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -78,7 +75,7 @@ fn states(agent: &AgentStatus) -> Vec<State> {
     let states = [
         (State::Unattended, may_act && agent.unattended.is_some_and(|most| agent.unattended_units >= most)),
         (State::Paused, agent.paused),
-        (State::Low, may_act && agent.units_left.saturating_mul(LOW_DIVISOR) <= agent.capacity),
+        (State::Low, agent.is_low()),
         (State::Spent, agent.sealed && !agent.revoked),
         (State::Revoked, agent.revoked),
         (State::Removed, !agent.in_law),

@@ -2,10 +2,7 @@
 
 use crate::Error;
 use crate::dashboard::board::Board;
-use crate::log::{Event, Events, Filter, OpenQuestions};
-use crate::reader::segments;
-use pawl_abi::bounds::QUESTION_TIME_MAX;
-use pawl_stage::journal::FRAME_LOG;
+use crate::log::{Event, Events, OpenQuestions};
 use std::path::Path;
 
 /// A position in the log. It needs no index, so what waits is right while one is being built.
@@ -15,15 +12,8 @@ struct Questions {
 }
 
 impl Questions {
-    /// Stands at the oldest segment that can hold a question which still waits.
     fn new(frames: &Path) -> Result<Self, Error> {
-        let age = |path: &Path| path.metadata().ok()?.modified().ok()?.elapsed().ok();
-        let listed = segments(frames, &FRAME_LOG)?;
-        let recent =
-            listed.iter().rev().take_while(|segment| age(&segment.path).is_none_or(|age| age <= QUESTION_TIME_MAX));
-        let types = OpenQuestions::TYPES.map(String::from).into();
-        let events = Events::of_latest(frames, Filter { types, ..Filter::default() }, recent.count() + 1)?;
-        Ok(Self { events, open: OpenQuestions::default() })
+        Ok(Self { events: Events::of_questions(frames)?, open: OpenQuestions::default() })
     }
 
     /// Reads on, and gives the open questions, oldest first.

@@ -2,7 +2,8 @@
 
 use crate::Error;
 use crate::dashboard::board::Board;
-use crate::refusals::{Refusal, Refusals};
+use crate::refusals::{Refusal, Refusals, Selection};
+use crate::require_refusal_log;
 use pawl_abi::disk::RefusalHeader;
 use pawl_stage::Home;
 use std::collections::{BTreeMap, VecDeque};
@@ -47,7 +48,7 @@ impl Kept {
 pub fn keeper(home: &Home) -> impl FnMut(&Board) -> bool + use<> {
     let mut position = Refusals::new(home);
     move |board| {
-        let read = position.last(KEPT_MAX, None);
+        let read = require_refusal_log(&board.home).and_then(|()| position.last(KEPT_MAX, Selection::default()));
         let mut kept = board.refusals.lock();
         kept.trouble = read.map(|(fresh, lost)| kept.take(fresh, lost.dropped)).err();
         kept.trouble.is_none()

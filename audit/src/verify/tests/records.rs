@@ -26,6 +26,7 @@ fn an_eventful_lawful_log_passes_and_is_summed_up() {
     forge.amend(|law| (law.accounts[0].term, law.accounts[0].reopened) = (2, 2)).start().sign().act(WEB, 10).crash();
     let report = passes(&forge);
     let counts = Findings {
+        absent_records: 0,
         rulings: 0,
         first_segment: 1,
         segments: 3,

@@ -24,6 +24,10 @@ export function verdictOf({ state, current, checked, report, done = 0, total = 0
   if (report && !report.end_vouched) {
     return { tone: "warn", icon: "alert", brief: "End not vouched for", title: "The log is valid as far as it goes" };
   }
+  if (current && report && report.first_segment > 1) {
+    const brief = `Verified from segment ${report.first_segment}`;
+    return { tone: "plain", icon: "shield", brief, title: "The log verifies, and its start is absent" };
+  }
   if (current) return { tone: "good", icon: "passed", brief: "Log verified", title: "The log verifies" };
   const then = clock(checked ?? "");
   return { tone: "plain", icon: "shield", brief: `Verified at ${then}`, title: `The log verified at ${then}` };
@@ -55,7 +59,9 @@ const caveats = (report) =>
       `Segments before ${report.first_segment} are archived or missing, so its snapshot was taken as given.`,
     !report.end_vouched &&
       "With no ledger to read, this cannot vouch for the end: later records may have been cut off. The command below says how to check.",
-    !report.clean && !report.running && "The log does not end with an orderly stop.",
+    !report.clean &&
+      !report.running &&
+      "The log does not end with an orderly stop, as after a crash or in any copy of a running pipeline.",
     report.ledgers_rebuilt > 0 && `Ledgers rebuilt by a repair: ${exact(report.ledgers_rebuilt)}.`,
   ].map((words) => words && banner("warn", "alert", words));
 
@@ -90,10 +96,11 @@ export const log = {
     const words = h("div", {}, h("h2", {}, verdict.title), meaning(verification));
     const card = (/** @type {string} */ title, /** @type {Child} */ content) =>
       h("section", { class: "card padded section", "data-key": title }, h("h2", {}, title), content);
+    const check = report && report.first_segment > 1 ? "pawl verify --archived" : "pawl verify";
     const body = [
       h("section", { class: `card verdict ${verdict.tone}` }, icon(verdict.icon), words),
       ...(report ? [...caveats(report), card("What it holds", contents(report, verification))] : []),
-      card("Check it yourself", command("pawl verify")),
+      card("Check it yourself", command(check)),
     ];
     return { body };
   },
