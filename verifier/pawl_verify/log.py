@@ -84,6 +84,7 @@ class Replay:
         self.oversight = Oversight(snapshot.restraints)
         self.engagement = snapshot.engagement
         self.ends_clean = opening.segment == 1
+        self.first_segment = opening.segment
         self.counts = Counts()
         self._is_running = opening.segment > 1
         self._retries = snapshot.retries

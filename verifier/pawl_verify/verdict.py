@@ -10,7 +10,7 @@ from .ledger import compare_with_ledger
 from .log import verify_log
 
 
-def verdict(frames: Path, ledger: Path | None = None) -> dict[str, Any]:
+def verdict(frames: Path, ledger: Path | None = None, *, is_archived: bool = False) -> dict[str, Any]:
     try:
         log = verify_log(frames)
         if ledger is not None:
@@ -18,11 +18,12 @@ def verdict(frames: Path, ledger: Path | None = None) -> dict[str, Any]:
     except Invalid as invalid:
         return {"ok": False, "valid": False, "problem": str(invalid), "at": invalid.place}
     return {
-        "ok": ledger is not None and not log.counts.mismatches,
+        "ok": ledger is not None and (is_archived or log.first_segment == 1) and not log.counts.mismatches,
         "valid": True,
         "end_vouched": ledger is not None,
         "deployment": log.law.deployment.hex(),
         "law_serial": log.law.serial,
+        "first_segment": log.first_segment,
         "last_record": log.last_record,
         "engagement": log.engagement,
         "ends_clean": log.ends_clean,

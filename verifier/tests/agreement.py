@@ -32,7 +32,7 @@ def agreed_verdict(folder: Path) -> dict[str, Any]:
     if ours["valid"]:
         assert {name: ours["counts"][name] for name in COUNTS} == {name: theirs[key] for name, key in COUNTS.items()}
         assert (ours["deployment"], ours["ends_clean"]) == (theirs["deployment"], theirs["clean"])
-        assert ours["last_record"] == theirs["records"]
+        assert (ours["first_segment"], ours["last_record"]) == (theirs["first_segment"], theirs["records"])
     return ours
 
 

@@ -21,9 +21,10 @@ def spend(domain: str, magnitude: int) -> dict[str, Any]:
     return {"domain": domain, "magnitude": magnitude}
 
 
-def pawl_verify(folder: Path) -> dict[str, Any]:
+def pawl_verify(folder: Path, *options: str) -> dict[str, Any]:
     """The verdict of `pawl verify` on a folder of segments, or on a home."""
-    done = subprocess.run([PAWL, "verify", "--json", folder], capture_output=True, timeout=TIMEOUT_SECONDS, check=False)
+    command = [str(PAWL), "verify", "--json", str(folder), *options]
+    done = subprocess.run(command, capture_output=True, timeout=TIMEOUT_SECONDS, check=False)
     assert done.returncode in (0, 1, 3), done.stderr
     verdict: dict[str, Any] = json.loads(done.stdout)
     assert (verdict["ok"], verdict["valid"]) == (done.returncode == 0, done.returncode != 1)

@@ -10,7 +10,7 @@ import pytest
 
 from .agreement import agreed_verdict
 from .conftest import Homes
-from .deployment import PAWL, Deployment, spend
+from .deployment import PAWL, Deployment, pawl_verify, spend
 
 
 def test_a_log_with_a_forfeit_amendments_and_renewals_is_valid(homes: Homes) -> None:
@@ -43,6 +43,10 @@ def test_archiving_the_oldest_segments_leaves_the_same_accounts(homes: Homes, tm
     for segment in sorted(home.glob("frames/*.log"))[:archived]:
         segment.unlink()
     assert agreed_verdict(home)["accounts"] == agreed_verdict(homes.last)["accounts"]
+    command = [sys.executable, "-m", "pawl_verify", str(home / "frames"), "--ledger", str(home / "ledger")]
+    for options, status in (([], 3), (["--archived"], 0)):
+        assert subprocess.run(command + options, capture_output=True, check=False).returncode == status
+        assert pawl_verify(home, *options)["ok"] == (status == 0)
 
 
 def test_a_log_that_rolled_over_is_valid_whole_and_archived(rolled_over: Path, tmp_path: Path) -> None:
