@@ -15,8 +15,8 @@ use std::time::{Duration, Instant};
 
 /// How long a server may be silent before the run fails.
 const PATIENCE_MILLIS: u16 = 20_000;
-/// Room for the reply to the largest batch.
-const REPLY_BYTES_MAX: usize = 128 << 10;
+/// Room for a reply's head, and for enough of a wrong reply to show.
+const HEAD_BYTES_MAX: usize = 4 << 10;
 
 /// What to send, and what must come back.
 #[derive(Clone)]
@@ -35,6 +35,7 @@ pub struct Sample {
     pub per_second: f64,
     pub median_us: f64,
     pub p99_us: f64,
+    pub longest_us: f64,
 }
 
 pub fn post(path: &str, body: &str) -> Vec<u8> {
@@ -58,10 +59,10 @@ struct Connection {
 }
 
 impl Connection {
-    fn open(socket: &Path) -> Result<Self> {
+    fn open(socket: &Path, body_bytes: usize) -> Result<Self> {
         let stream = pawl_stage::socket::connect(socket).with_context(|| format!("cannot connect to {socket:?}"))?;
         stream.set_write_timeout(Some(Duration::from_millis(PATIENCE_MILLIS.into())))?;
-        Ok(Self { stream, reply: vec![0; REPLY_BYTES_MAX], received: 0, sent_at: Instant::now() })
+        Ok(Self { stream, reply: vec![0; HEAD_BYTES_MAX + body_bytes], received: 0, sent_at: Instant::now() })
     }
 
     fn send(&mut self, request: &[u8]) -> Result<()> {
@@ -123,8 +124,9 @@ impl Load {
 
     /// `goes_on` is given the requests sent and the time taken so far.
     fn run_while(&self, connection_count: usize, goes_on: impl Fn(usize, Duration) -> bool) -> Result<Sample> {
-        let mut connections =
-            (0..connection_count).map(|_| Connection::open(&self.socket)).collect::<Result<Vec<_>>>()?;
+        let mut connections = (0..connection_count)
+            .map(|_| Connection::open(&self.socket, self.reply.len()))
+            .collect::<Result<Vec<_>>>()?;
         let epoll = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?;
         let mut events = vec![EpollEvent::empty(); connection_count];
         let mut requests = self.requests.iter().cycle();
@@ -163,6 +165,7 @@ impl Load {
             actions,
             per_second: actions as f64 / start.elapsed().as_secs_f64(),
             median_us: percentile(&mut latencies_us, 50)?,
+            longest_us: percentile(&mut latencies_us, 100)?,
             p99_us: percentile(&mut latencies_us, 99)?,
         })
     }

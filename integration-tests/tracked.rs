@@ -319,6 +319,14 @@ fn a_credential_in_a_folder_that_a_jail_reads_is_refused() {
 }
 
 #[test]
+fn a_credential_that_an_agent_writes_stops_a_seal_and_no_renewal() {
+    let deployment = Deployment::new(LAW);
+    deployment.write("ws/x/.cargo/config.toml", "[registry]\ntoken = 'hush'\n");
+    assert!(deployment.fails(&["renew", "me", "--seal"]).contains("config.toml:2"));
+    deployment.succeeds(&["renew", "me"]);
+}
+
+#[test]
 fn what_gits_settings_run_or_obey_must_be_protected() {
     for (file, settings, pattern) in [
         ("ws/.git/config", "[core]\nhooksPath = tools/hooks/", "/tools/hooks"),

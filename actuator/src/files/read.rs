@@ -21,6 +21,7 @@ pub(super) const PAGE_BYTES: usize = 2 << 20;
 /// One read from the disk while lines are counted.
 const CHUNK_BYTES: usize = 64 << 10;
 
+/// `size` follows the data, where `pawl mcp` looks for it.
 #[derive(Serialize)]
 struct Body<'a> {
     #[serde(flatten)]

@@ -145,6 +145,7 @@ impl Agent {
         let _turn = self.sent.acquire().await;
         self.backlog.room().await;
         let reply = self.gate.send(&action).await.map_err(results::failed)?;
-        Ok(Reply::read(&reply, self.texts).map_err(|error| results::failed(Failure::Silence(error.into())))?)
+        let texts = if reads_a_file(tool) { self.texts } else { Texts::Decoded };
+        Ok(Reply::read(&reply, texts).map_err(|error| results::failed(Failure::Silence(error)))?)
     }
 }

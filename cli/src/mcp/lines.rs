@@ -7,7 +7,6 @@ use rmcp::RoleServer;
 use rmcp::model::{ClientJsonRpcMessage, ContentBlock, JsonRpcMessage, MetaObject, ServerJsonRpcMessage, ServerResult};
 use rmcp::transport::Transport;
 use rmcp::transport::async_rw::AsyncRwTransport;
-use serde_json::value::RawValue;
 use std::io;
 use std::sync::Arc;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader, DuplexStream};
@@ -24,9 +23,9 @@ pub type Input = Box<dyn AsyncRead + Send + Unpin>;
 pub type Output = Box<dyn AsyncWrite + Send + Unpin>;
 
 /// A block for the JSON string `text`. Only [`Lines`] can send it, and only as a result's last.
-pub fn escaped_text(text: &RawValue) -> ContentBlock {
+pub fn escaped_text(text: &str) -> ContentBlock {
     let mark = MetaObject([(ESCAPED.to_owned(), true.into())].into_iter().collect());
-    ContentBlock::Text(rmcp::model::TextContent::new(text.get()).with_meta(mark))
+    ContentBlock::Text(rmcp::model::TextContent::new(text).with_meta(mark))
 }
 
 fn take_escaped_text(message: &mut ServerJsonRpcMessage) -> Option<String> {

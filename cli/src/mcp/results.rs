@@ -6,8 +6,6 @@ use crate::client::{Failure, Object};
 use rmcp::model::{CallToolResult, ContentBlock, MetaObject};
 use serde::Deserialize;
 use serde_json::Value;
-use serde_json::value::RawValue;
-use std::collections::BTreeMap;
 use std::fmt::Display;
 
 /// The one refusal, whatever its cause (R-1).
@@ -17,7 +15,7 @@ const SILENCE: &str = "No reply came from Pawl, so the action may or may not hav
     Check what happened before you try again.";
 /// The fields that are shown as plain text, each with its heading.
 const TEXTS: [(&str, &str); 4] = [("content", ""), ("body", ""), ("stdout", "stdout:\n"), ("stderr", "stderr:\n")];
-/// A longer `content` is worth not decoding, and is too long to be an image that happens to be UTF-8.
+/// The `content` of a longer reply is worth not decoding, and is too long to be an image that happens to be UTF-8.
 const DECODED_BYTES_MAX: usize = 16 << 10;
 
 /// How the transport takes a large text.
@@ -28,31 +26,33 @@ pub enum Texts {
 }
 
 /// The gate's reply to an action. A refusal has none of the fields.
+#[derive(Deserialize)]
 pub struct Reply {
     effect_id: Option<String>,
     pub result: Option<Object>,
     /// The result's `content`, if that was left escaped.
+    #[serde(skip)]
     content: Option<ContentBlock>,
 }
 
 impl Reply {
-    pub fn read(body: &[u8], texts: Texts) -> serde_json::Result<Self> {
-        #[derive(Deserialize)]
-        struct Raw<'a> {
-            effect_id: Option<String>,
-            #[serde(borrow)]
-            result: Option<BTreeMap<String, &'a RawValue>>,
-        }
-        let Raw { effect_id, mut result } = serde_json::from_slice(body)?;
-        let is_large = |text: &&RawValue| text.get().starts_with('"') && text.get().len() > DECODED_BYTES_MAX;
-        let fields =
-            result.as_mut().filter(|fields| texts == Texts::Escaped && fields.get("content").is_some_and(is_large));
-        let content = fields.and_then(|fields| fields.remove("content")).map(escaped_text);
-        let decode = |(name, raw): (String, &RawValue)| Ok((name, serde_json::from_str(raw.get())?));
-        let result =
-            result.map(|fields| fields.into_iter().map(decode).collect::<serde_json::Result<_>>()).transpose()?;
-        Ok(Self { effect_id, result, content })
+    /// Only the reply to a `files` read may be taken as [`Texts::Escaped`].
+    pub fn read(body: &[u8], texts: Texts) -> anyhow::Result<Self> {
+        let body = str::from_utf8(body)?;
+        let is_lifted = texts == Texts::Escaped && body.len() > DECODED_BYTES_MAX;
+        Ok(match is_lifted.then(|| lift_content(body)).flatten() {
+            Some((rest, content)) => Self { content: Some(escaped_text(content)), ..serde_json::from_str(&rest)? },
+            None => serde_json::from_str(body)?,
+        })
     }
+}
+
+/// A page of a file less its `content`, and that as a JSON string. It is found from both ends, and so never scanned.
+fn lift_content(body: &str) -> Option<(String, &str)> {
+    let (head, rest) = body.split_once(r#""result":{"#)?;
+    let rest = rest.strip_prefix(r#""content":"#)?;
+    let (content, tail) = rest.rsplit_once(r#","size":"#)?;
+    Some((format!(r#"{head}"result":{{"size":{tail}"#), content))
 }
 
 fn error(text: impl Into<String>) -> CallToolResult {
@@ -121,6 +121,15 @@ mod tests {
         let reply = json!({ "effect_id": "e", "result": result }).to_string();
         let shown = present(Reply::read(reply.as_bytes(), Texts::Decoded).unwrap(), false);
         (shown.content.iter().map(|block| block.as_text().unwrap().text.clone()).collect(), shown.is_error.unwrap())
+    }
+
+    #[test]
+    fn a_files_content_is_lifted_whole_whatever_it_holds() {
+        let content = serde_json::to_string(r#""result":{"content":"","size":1}\"#).unwrap();
+        let page = format!(r#"{{"effect_id":"e","result":{{"content":{content},"size":2,"next":{{"offset":3}}}}}}"#);
+        let rest = r#"{"effect_id":"e","result":{"size":2,"next":{"offset":3}}}"#;
+        assert_eq!(lift_content(&page), Some((rest.into(), &*content)));
+        assert_eq!(lift_content(&page.replacen("content", "base64", 1)), None);
     }
 
     #[test]

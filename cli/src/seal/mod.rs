@@ -99,7 +99,7 @@ pub fn draft_law(
     source: &[u8],
     previous: Option<&Law>,
     key: &Key,
-    Chosen { renewals, reinstated, .. }: &Chosen,
+    Chosen { renewals, reinstated, only_renews, .. }: &Chosen,
     offers: &offers::Offers,
 ) -> Result<(Law, Machine)> {
     let at_line = |error| anyhow!("{}:{error}", home.law_source().display());
@@ -112,7 +112,10 @@ pub fn draft_law(
     drafted.pin(offers).map_err(at_line)?;
     let same = previous.filter(|previous| ***previous == Sealed { serial: previous.serial, ..drafted.clone() });
     let law = Law::decode(same.map_or_else(|| drafted.encode(), |same| Ok(same.file().to_vec()))?)?;
-    tracked::check(&law).map_err(at_line)?;
+    // What an agent has put in its workspace must not keep the others from their terms.
+    if !only_renews {
+        tracked::check(&law).map_err(at_line)?;
+    }
     if home.is_system() {
         system::units::drop_ins(&law).map_err(at_line)?;
     }
@@ -147,7 +150,6 @@ fn prepare(home: &Home, orders: &[Order], is_trial: bool) -> Result<Plan> {
             Order::Repin(domain) => repinned.push(domain.as_str()),
         }
     }
-    let only_renews = renewing.is_some_and(|asked| !asked.seal);
     system::require_root(home)?;
     let source = read_source(home)?;
     let _lock = folders::lock_home(home)?;
@@ -159,7 +161,7 @@ fn prepare(home: &Home, orders: &[Order], is_trial: bool) -> Result<Plan> {
     if pawl_law::names_a_server(&source) || !repinned.is_empty() {
         let (first, _) = draft_law(home, &source, previous.as_ref(), &key, &chosen, &offers)?;
         offers::require_servers(home, &first, &repinned)?;
-        if only_renews {
+        if chosen.only_renews {
             renewal::require_no_other_change(home, previous.as_ref(), &first, &chosen.reinstated)?;
             offers.extend(previous.iter().flat_map(offers::pinned));
         } else {
@@ -175,7 +177,7 @@ fn prepare(home: &Home, orders: &[Order], is_trial: bool) -> Result<Plan> {
     // A new rule may need a text that was not taken, so a failure tells of those too.
     let (law, machine) = draft_law(home, &source, previous.as_ref(), &key, &chosen, &offers)
         .inspect_err(|_| withheld.iter().for_each(|tool| eprintln!("pawl: warning: {}", at_line(home, tool))))?;
-    if only_renews {
+    if chosen.only_renews {
         renewal::require_no_other_change(home, previous.as_ref(), &law, &chosen.reinstated)?;
     }
     if let Some(agent) =
@@ -196,7 +198,7 @@ fn at_line(home: &Home, (line, text): &(usize, String)) -> String {
 /// The agents that `law` adds while all the others are paused, with the line of the first.
 fn unpaused(home: &Home, previous: &Law, law: &Law) -> Option<(usize, String)> {
     let mut added: Vec<_> = law.agents.iter().filter(|agent| previous.agent(agent.number).is_none()).collect();
-    let accounts = added.first().and(previous.agents.first()).and_then(|_| status(home, None).ok())?.agents;
+    let accounts = added.first().and(previous.agents.first()).and_then(|_| status(home, &[]).ok())?.agents;
     let is_paused = |agent: &Agent| accounts.get(agent.number as usize).is_some_and(|account| account.paused);
     added.retain(|agent| !is_paused(agent));
     let first = added.first().filter(|_| previous.agents.iter().all(is_paused))?;

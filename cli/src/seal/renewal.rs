@@ -35,13 +35,15 @@ pub struct Chosen {
     pub reinstated: Vec<String>,
     /// The revoked agents that `--all` leaves out.
     pub passed_over: Vec<String>,
+    /// Whether nothing else of the law may change.
+    pub only_renews: bool,
 }
 
 impl Renewing {
     /// `source` is the text of `law.toml`.
     pub fn choose(&self, home: &Home, source: &[u8], previous: Option<&Law>) -> Result<Chosen> {
         let path = home.law_source();
-        let accounts = previous.map(|_| status(home, None)).transpose().context("cannot tell who is revoked")?;
+        let accounts = previous.map(|_| status(home, &[])).transpose().context("cannot tell who is revoked")?;
         let accounts = accounts.map(|status| status.agents).unwrap_or_default();
         let names = match self.all {
             true => agent_names(source).map_err(|error| anyhow!("{}:{error}", path.display()))?,
@@ -63,7 +65,7 @@ impl Renewing {
             "{}:1: every agent is revoked, or there is none; name one with --reinstate",
             path.display()
         );
-        Ok(Chosen { renewals, reinstated, passed_over })
+        Ok(Chosen { renewals, reinstated, passed_over, only_renews: !self.seal })
     }
 }
 

@@ -36,7 +36,7 @@ archive() {
 survives archive
 same 'the number of segments left' 1 "$(segments /var/log/pawl/frames)"
 [ "$(segments /srv/archive)" -gt 0 ] || fail "nothing was archived"
-auditor_verifies
+auditor_verifies --archived
 mv /srv/archive/* /var/log/pawl/frames
 
 at_backup=$(units_left)

@@ -55,11 +55,12 @@ require_serving() {
 }
 
 # An auditor cannot read the ledger, so it takes root's checkpoint to vouch for the end of the log.
+# shellcheck disable=SC2120 # the options are optional
 auditor_verifies() {
-    expect 3 'sudo pawl verify' as auditor pawl verify
-    expect 0 'The ledger agrees' pawl verify --save-checkpoint "$scratch/checkpoint.json"
+    expect 3 'sudo pawl verify' as auditor pawl verify "$@"
+    expect 0 'The ledger agrees' pawl verify "$@" --save-checkpoint "$scratch/checkpoint.json"
     chmod 644 "$scratch/checkpoint.json"
-    expect 0 'The kept checkpoint agrees' as auditor pawl verify --checkpoint "$scratch/checkpoint.json"
+    expect 0 'The kept checkpoint agrees' as auditor pawl verify "$@" --checkpoint "$scratch/checkpoint.json"
 }
 
 units_left() {

@@ -117,6 +117,8 @@ fn has_secret_url(line: &str) -> bool {
         let Some((user, _)) = parts.next().and_then(|host| host.rsplit_once('@')) else { return false };
         match user.split_once(':') {
             Some((_, password)) if !password.is_empty() => is_literal(password),
+            // An e-mail address.
+            _ if user.contains('@') || user.contains("%40") => false,
             // Azure DevOps puts the organisation's name both there and first in the path.
             _ => user.len() >= TOKEN_BYTES_MIN && !scheme.ends_with("ssh") && parts.next() != Some(user),
         }
@@ -126,4 +128,13 @@ fn has_secret_url(line: &str) -> bool {
 /// A credential helper may hold `password=$TOKEN`.
 fn is_literal(value: &str) -> bool {
     !value.is_empty() && !value.starts_with(['$', '`'])
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_long_user_name_is_a_token_unless_it_is_an_address() {
+        let users = ["0123456789abcdef0123456789abcdef01234567", "firstname.lastname%40a-long-company-name.example"];
+        assert_eq!(users.map(|user| super::has_secret_url(&format!("https://{user}@git.example/x"))), [true, false]);
+    }
 }

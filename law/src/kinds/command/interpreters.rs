@@ -30,7 +30,7 @@ const INTERPRETERS: &[Interpreter] = &[
     Interpreter { starts_with_code: true, ..family(&["awk", "gawk", "mawk", "nawk"], ["e", "f", "Fv"]) },
 ];
 /// Whole words that code follows.
-const CODE_WORDS: &[&str] = &["--eval", "--print", "--source", "eval"];
+const CODE_WORDS: &[&str] = &["--eval", "--print", "--source", "--run", "--import", "--loader", "eval"];
 
 /// Whether the program `name` would run a slot in `arguments`, or the agent's `stdin`, as code. A slot that only names
 /// a script, or is an argument of a fixed one, is data.
@@ -66,6 +66,10 @@ pub(super) fn runs_agents_text(name: &str, arguments: &[String], stdin: bool) ->
                 let named = value(from.get(1..).unwrap_or_default());
                 if from.starts_with(|letter| interpreter.script.contains(letter)) {
                     return stdin && (has_slot(named) || named == "/dev/stdin");
+                }
+                // Such a value can name or hold code, as in `perl -M`. Awk's are data.
+                if has_slot(named) && !interpreter.starts_with_code {
+                    return true;
                 }
                 continue;
             }

@@ -126,6 +126,7 @@ fn an_interpreter_needs_approval_for_the_agents_code_and_not_for_its_data() {
         "timeout 5 node -e X", "node --eval=X", "node --require a -pe X", "node -p -e X", "deno eval X",
         "perl -i -pe X", "perl -e 1 -e X", "ruby -rjson -e X", "php -r X", "lua -e X", "Rscript -e X",
         "awk X f", "awk -F , -- X", "python3 <", "python3 -u - <", "env node <", "python3 X <",
+        "perl -MX a.pl", "php --run X", "node --import X a.js",
     ];
     #[rustfmt::skip]
     let data = [
