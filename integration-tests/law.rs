@@ -217,7 +217,7 @@ fn a_pattern_that_is_a_path_of_the_machine_is_refused_with_its_right_spelling() 
         ("hide = ['{dir}/ws']", "*"),
         ("hide = ['{dir}/link/a']\nroot = '{dir}/link'", "/a"),
         ("hide = ['{dir}/data/a']\nroot = '{dir}/link'", "/a"),
-        ("[domain.c]\nkind = 'command'\nargv = ['true']\nread = ['{dir}/data']\nhide = ['{dir}/data/a']", "/a"),
+        ("[domain.c]\nkind = 'command'\nargv = ['true']\nhide = ['{dir}/ws/a']", "/a"),
     ] {
         deployment.write_law(&format!("{LAW}{lines}"));
         let said = deployment.fails(&["seal"]);
@@ -227,8 +227,24 @@ fn a_pattern_that_is_a_path_of_the_machine_is_refused_with_its_right_spelling() 
     let law = format!("{LAW}hide = ['{{dir}}/ws/a']");
     deployment.write(&format!("ws{}/b", deployment.path("ws").display()), "");
     deployment.seal(&law);
-    deployment.write("ws/a", "");
+    // What an agent writes later makes no sealed pattern wrong.
+    ["ws/a", "ws/c"].into_iter().for_each(|path| deployment.write(path, ""));
+    deployment.succeeds(&["renew", "me"]);
+    deployment.write_law(&law.replace("ws/a", "ws/c"));
     assert!(deployment.fails(&["seal"]).contains("would match nothing"));
+}
+
+#[test]
+fn in_a_commands_own_folder_a_path_of_the_machine_is_the_pattern_that_hides() {
+    let deployment = Deployment::empty("home");
+    deployment.write("data/private", "hush");
+    deployment.write("data/public", "hello");
+    deployment.seal(
+        "agent.me = { uid = {uid}, capacity = 9, domains = ['c'] }\n[domain.c]\nkind = 'command'\n\
+         argv = ['cat', '{dir}/data/private', '{dir}/data/public']\nread = ['{dir}/data']\nhide = ['{dir}/data/private']",
+    );
+    let _up = deployment.up();
+    assert_eq!(deployment.client().result(&serde_json::json!({ "domain": "c" }))["stdout"], "hello");
 }
 
 #[test]

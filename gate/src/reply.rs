@@ -24,8 +24,9 @@ impl Reply {
 pub struct Answer(pub(crate) Submission);
 
 impl Answer {
-    pub(crate) fn result_bytes(&self) -> usize {
-        self.0.result_bytes()
+    /// What [`Answer::body`] copies or frees.
+    pub(crate) fn bytes(&self) -> usize {
+        self.0.result_bytes() + self.0.requests.iter().map(|request| request.bytes.len()).sum::<usize>()
     }
 
     /// What the agent hears.

@@ -58,7 +58,7 @@ pub(crate) async fn submit(
         let Stalled { submission: stalled, place, stall } = match handed {
             Handed::Answered(answer) => {
                 connection.reply_permits.set(returned.for_reply());
-                return match answer.result_bytes() {
+                return match answer.bytes() {
                     ..=INLINE_RESULT_BYTES_MAX => Ok(answer.body()),
                     _ => spawn_blocking(move || answer.body()).await.or(Err(Unanswered::Silence)),
                 };

@@ -142,7 +142,8 @@ fn a_routine_renewal_undoes_no_revocation_and_a_reinstated_agent_gets_a_new_toke
     assert!(said.contains("agent me: term 2 opens") && said.contains("other is revoked, and was not"), "{said}");
     assert!(!deployment.client_as("other").may(&pay(1)));
 
-    assert!(deployment.succeeds(&["renew", "other", "--reinstate"]).contains("New token"));
+    // The second time it is not revoked, as when a revocation has failed.
+    (0..2).for_each(|_| assert!(deployment.succeeds(&["renew", "other", "--reinstate"]).contains("New token")));
     assert!(!Client { headers: leaked, ..deployment.client() }.may(&pay(1)));
     assert!(deployment.client_as("other").may(&pay(1)));
 

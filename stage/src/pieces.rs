@@ -1,8 +1,8 @@
 //! Large records cross a link in pieces, so that small ones pass between them. It does no I/O.
 
-use crate::Fault;
+use crate::{Fault, drop_elsewhere};
 use bytes::{Buf, Bytes};
-use pawl_abi::bounds::{PIECE_BYTES_MAX, PIECED_BYTES_MAX};
+use pawl_abi::bounds::{INLINE_RESULT_BYTES_MAX, PIECE_BYTES_MAX, PIECED_BYTES_MAX};
 use pawl_abi::item::{Fixed, Item, head, put};
 use pawl_abi::wire::Piece;
 use std::collections::VecDeque;
@@ -30,8 +30,13 @@ impl SlowLane {
         {
             let bytes = tail.len().min(PIECE_BYTES_MAX - head.len());
             put(outbox, piece, &[&std::mem::take(head), tail.split_at(bytes).0]);
-            tail.advance(bytes);
-            self.0.pop_front_if(|(.., tail)| tail.is_empty());
+            if bytes < tail.len() {
+                tail.advance(bytes);
+            } else if piece.record_bytes > INLINE_RESULT_BYTES_MAX as u64 {
+                drop_elsewhere(self.0.pop_front());
+            } else {
+                self.0.pop_front();
+            }
         }
     }
 }
@@ -74,7 +79,7 @@ mod tests {
     fn records_arrive_whole_and_in_order_and_no_feed_is_long() {
         let outcome = Outcome { ticket: 7, effect_id: [1; 16] };
         let first = PIECE_BYTES_MAX - head(&outcome, 0).len();
-        let tails = [0, 1, first - 1, first, first + 1, 5 * PIECE_BYTES_MAX]
+        let tails = [0, 1, first - 1, first, first + 1, INLINE_RESULT_BYTES_MAX]
             .map(|bytes| Bytes::from_iter((0..bytes).map(|at| (at % 251) as u8)));
         let (mut lane, mut assembly, mut arrived) = (SlowLane::default(), Assembly::default(), Vec::new());
         tails.iter().for_each(|tail| lane.push(&outcome, tail.clone()));

@@ -9,6 +9,7 @@ use super::workspace::{self, FOLDER};
 use super::{parents, replace};
 use crate::effect::Performed;
 use nix::errno::Errno;
+use pawl_stage::drop_elsewhere;
 use serde_json::json;
 use std::io::Read;
 use std::path::Path;
@@ -21,7 +22,7 @@ pub(super) fn write(guard: &Guard<'_>, path: &Path, bytes: &[u8]) -> Result<Perf
     };
     let (parent, name) = workspace::split(&place.path)?;
     parents::in_folder(guard.workspace, parent, |folder| replace::put(guard, folder, name, bytes, original.as_ref()))?;
-    let created = original.map(replace::let_go).is_none();
+    let created = original.map(drop_elsewhere).is_none();
     Ok(Performed::done(&json!({ "created": created, "size": bytes.len() })))
 }
 
@@ -38,7 +39,7 @@ pub(super) fn edit(guard: &Guard<'_>, path: &Path, old: &str, new: &str, all: bo
     if after != before {
         let (parent, name) = workspace::split(&place.path)?;
         replace::put(guard, &workspace::open(guard.workspace, parent, FOLDER)?, name, &after, Some(&original))?;
-        replace::let_go(original);
+        drop_elsewhere(original);
     }
     Ok(Performed::done(&json!({ "replacements": replacements, "size": after.len() })))
 }

@@ -17,9 +17,6 @@ use std::fs::{File, Metadata, Permissions};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
-use std::sync::LazyLock;
-use std::sync::mpsc::{SyncSender, sync_channel};
-use std::thread;
 use xattr::FileExt;
 
 /// The mode of a new file, before the umask.
@@ -27,7 +24,7 @@ const FILE_MODE: Mode = Mode::from_bits_truncate(0o666);
 /// The mode of a replacement until it takes that of the original, which may be private.
 const PRIVATE_MODE: Mode = Mode::from_bits_truncate(0o600);
 /// Every agent's next sync may wait behind this much, on the same disk.
-const UNSYNCED_BYTES_MAX: usize = 2 << 20;
+const UNSYNCED_BYTES_MAX: usize = 512 << 10;
 /// How the attributes start in which an overlay keeps its own notes.
 pub(super) const OVERLAY_ATTRIBUTES: &str = "user.overlay.";
 /// How the attributes start that the kernel derives from a file's content and inode.
@@ -69,17 +66,6 @@ pub(super) fn put(guard: &Guard<'_>, folder: &File, name: &OsStr, bytes: &[u8], 
     fill_and_rename().inspect_err(|_| {
         unlinkat(folder, scratch_name.as_os_str(), UnlinkatFlags::NoRemoveDir).ok();
     })
-}
-
-/// Closes a replaced file on another thread, since freeing its blocks takes a third as long as the whole write.
-pub(super) fn let_go((file, _): Original) {
-    static CLOSER: LazyLock<SyncSender<File>> = LazyLock::new(|| {
-        let (closer, files) = sync_channel(1);
-        thread::Builder::new().spawn(|| files.into_iter().for_each(drop)).ok();
-        closer
-    });
-    // If that thread is busy or missing, the file comes back and is closed here.
-    CLOSER.try_send(file).ok();
 }
 
 /// Renames, unless something has the new name.

@@ -114,11 +114,15 @@ fn lost_batch(connection: &Connection, log: i64) -> rusqlite::Result<(u64, pawl_
     connection.query_row("SELECT lost_segment, lost_hash FROM logs WHERE id = ?", [log], |row| row.try_into())
 }
 
-/// Drops that note if the log has the very batch again. To have grown as long by another way is not enough.
+/// Drops that note if the log has the very batch again, or starts after its segment, which has a warning of its own.
+/// To have grown as long by another way is not enough.
 fn seek_lost(store: &Store, log: i64, survey: &Survey) -> Result<(), Fault> {
     let (segment, hash) = lost_batch(&store.connection, log)?;
-    let Some(found) = survey.found.get(&segment) else { return Ok(()) };
-    if survey.reader_after(found, &Known { hash, stamp: None })?.is_none() {
+    let is_accounted_for = match survey.found.get(&segment) {
+        Some(found) => survey.reader_after(found, &Known { hash, stamp: None })?.is_some(),
+        None => survey.found.keys().next().is_some_and(|&first| first > segment),
+    };
+    if !is_accounted_for {
         return Ok(());
     }
     let clear = "UPDATE logs SET lost_record = NULL, lost_segment = NULL, lost_hash = NULL WHERE id = ?";

@@ -10,7 +10,7 @@ use pawl_stage::system::Login;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::Path;
 
 /// For state and workspaces.
@@ -72,19 +72,15 @@ pub fn create_workspaces(law: &Law) -> Result<()> {
         };
         let made = match workspace.owner {
             _ if path.exists() => Ok(()),
-            None => create().map_err(Into::into),
-            // Its way is root's alone, and must be open to its worker whatever the umask.
+            None => create(),
+            // Its way is root's, and must be open to its worker whatever the umask.
             owner if owner == law.spare_owner => {
                 let mut missing: Vec<_> = path.ancestors().take_while(|folder| !folder.exists()).collect();
-                let above =
-                    missing.drain(1..).rev().try_for_each(|folder| Part::of_root(folder.to_owned(), 0o755).create());
-                above.and_then(|()| {
-                    Part { owner: owner.unwrap_or(0).into(), ..Part::of_root(path.clone(), PRIVATE) }.create()?;
-                    Ok(let_read(path, &readers)?)
-                })
+                let above = missing.drain(1..).rev().try_for_each(|folder| create_for(None, folder, 0o755));
+                above.and_then(|()| create_for(owner, path, PRIVATE)).and_then(|()| let_read(path, &readers))
             }
             // Root never writes where another user could have left a link.
-            Some(owner) => Login::of(owner).and_then(|login| login.within(create)?).map_err(Into::into),
+            Some(owner) => Login::of(owner).and_then(|login| login.within(create)?),
         };
         let name = law.agent_name(agent.number);
         made.with_context(|| {
@@ -92,6 +88,13 @@ pub fn create_workspaces(law: &Law) -> Result<()> {
         })?;
     }
     Ok(())
+}
+
+/// Follows no link in the folder's place, since a group may be able to write the one above.
+fn create_for(owner: Option<u32>, path: &Path, mode: u32) -> io::Result<()> {
+    DirBuilder::new().mode(PRIVATE).create(path)?;
+    let folder = File::options().read(true).custom_flags(nix::libc::O_NOFOLLOW | nix::libc::O_DIRECTORY).open(path)?;
+    folder.set_permissions(Permissions::from_mode(mode)).and_then(|()| fchown(&folder, owner, None))
 }
 
 /// Opens a private `folder` to `users`, with an access list as the kernel stores one.

@@ -99,7 +99,7 @@ pub fn draft_law(
     source: &[u8],
     previous: Option<&Law>,
     key: &Key,
-    Chosen { renewals, reinstated, only_renews, .. }: &Chosen,
+    Chosen { renewals, reinstated, passed_over, only_renews }: &Chosen,
     offers: &offers::Offers,
 ) -> Result<(Law, Machine)> {
     let at_line = |error| anyhow!("{}:{error}", home.law_source().display());
@@ -108,7 +108,14 @@ pub fn draft_law(
     let kept = previous.iter().filter(|_| !renewals.is_empty()).flat_map(|law| law.packages().into_values());
     let mut machine = Machine::new(home, key, kept.cloned().collect())?;
     machine.rotated.clone_from(reinstated);
-    let mut drafted = draft(source, &amendment, &mut machine).map_err(at_line)?;
+    let mut drafted =
+        draft(source, &amendment, &mut machine).map_err(at_line).map_err(|error| match &passed_over[..] {
+            [] => error,
+            names => anyhow!(
+                "{error}\nThe revoked get no new term, so leave their budgets as they were: {}",
+                names.join(" ")
+            ),
+        })?;
     drafted.pin(offers).map_err(at_line)?;
     let same = previous.filter(|previous| ***previous == Sealed { serial: previous.serial, ..drafted.clone() });
     let law = Law::decode(same.map_or_else(|| drafted.encode(), |same| Ok(same.file().to_vec()))?)?;
@@ -252,6 +259,9 @@ pub fn seal(home: &Home, orders: &[Order]) -> Result<Report> {
     }
     layout.enforce()?;
     home.is_system().then(|| system::provide_for(home, law)).transpose()?;
+    previous
+        .iter()
+        .try_for_each(|previous| renewal::require_no_new_revocation(home, previous, law, &machine.rotated))?;
     layout.sealed_law.write(law.file())?;
     Ok(Report { new_tokens, ..plan.report(home) })
 }

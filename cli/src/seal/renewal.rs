@@ -31,7 +31,7 @@ pub struct Renewing {
 #[derive(Default)]
 pub struct Chosen {
     pub renewals: Vec<Renewal>,
-    /// The revoked agents among them.
+    /// Those of them that get a new token, and may have been revoked.
     pub reinstated: Vec<String>,
     /// The revoked agents that `--all` leaves out.
     pub passed_over: Vec<String>,
@@ -49,7 +49,8 @@ impl Renewing {
             true => agent_names(source).map_err(|error| anyhow!("{}:{error}", path.display()))?,
             false => self.agents.clone(),
         };
-        let is_revoked = |name: &String| accounts.iter().any(|account| account.revoked && account.agent == *name);
+        let is_revoked =
+            |name: &String| self.reinstate || accounts.iter().any(|account| account.revoked && account.agent == *name);
         let (revoked, others): (Vec<_>, Vec<_>) = names.into_iter().partition(is_revoked);
         ensure!(
             revoked.is_empty() || self.all || self.reinstate,
@@ -66,6 +67,17 @@ impl Renewing {
             path.display()
         );
         Ok(Chosen { renewals, reinstated, passed_over, only_renews: !self.seal })
+    }
+}
+
+/// Fails if `law` renews an agent that has been revoked while it was being checked, which can take minutes.
+pub fn require_no_new_revocation(home: &Home, previous: &Law, law: &Law, reinstated: &[String]) -> Result<()> {
+    let renewed = previous.accounts.iter().zip(&law.accounts).filter(|(old, new)| old.term != new.term);
+    let names = Vec::from_iter(renewed.map(|(old, _)| old.name.clone()).filter(|name| !reinstated.contains(name)));
+    let accounts = if names.is_empty() { Vec::new() } else { status(home, &names)?.agents };
+    match accounts.iter().find(|account| account.revoked) {
+        Some(account) => bail!("an operator has just revoked {}, so nothing was renewed; try again", account.agent),
+        None => Ok(()),
     }
 }
 

@@ -105,8 +105,9 @@ fn renewal_of_risen(tables: &[(&str, Table<'_>)], amendment: &Amendment<'_>) -> 
     };
     let risen: Vec<_> = tables.iter().filter(has_risen).map(|(name, _)| *name).collect();
     let left_out = risen.iter().filter(|name| amendment.renewals.iter().all(|renewal| renewal.agent != **name));
-    match left_out.count() {
-        ..=NAMED_MAX => format!("`pawl renew {}`", risen.join(" ")),
+    match Vec::from_iter(left_out.copied()) {
+        _ if risen.len() <= NAMED_MAX => format!("`pawl renew {}`", risen.join(" ")),
+        few if few.len() <= NAMED_MAX => format!("a renewal that also names {}", few.join(" ")),
         _ => format!("`pawl renew --all`, since it rises for {} agents", risen.len()),
     }
 }

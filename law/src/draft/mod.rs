@@ -112,7 +112,7 @@ pub fn draft(source: &[u8], amendment: &Amendment<'_>, host: &mut dyn Host) -> R
     };
     let positions = domains::add(&mut law, &top, &domain_tables, previous, host)?;
     agents::add(&mut law, &top, &agent_tables, &positions, amendment, host)?;
-    patterns::check(&law, host)?;
+    patterns::check(&law, amendment.previous, host)?;
     reach::check(&law, host)?;
     crate::kinds::mcp::check_reaches(&law)?;
     crate::kinds::command::check_programs(&mut law, host)?;

@@ -3,32 +3,36 @@
 use super::LawError;
 use crate::kinds::Kind;
 use crate::kinds::files::{DEFAULT_HIDE, DEFAULT_PROTECT};
-use crate::{Host, Root, Sealed};
+use crate::{Host, Law, Root, Sealed};
 use std::path::Path;
 
-/// Refuses a `hide` or `protect` pattern that starts with the path of a folder in which it applies.
-pub(super) fn check(law: &Sealed, host: &dyn Host) -> Result<(), LawError> {
+/// Refuses a new `hide` or `protect` pattern that starts with the path of a folder in which it applies. One that
+/// `previous` has is left alone, since the verdict can depend on files that an agent has written since.
+pub(super) fn check(law: &Sealed, previous: Option<&Law>, host: &dyn Host) -> Result<(), LawError> {
     for domain in &law.domains {
-        let (lists, in_workspace) = match (&domain.kind, domain.kind.program()) {
-            (Kind::Files(files), _) => (
-                [files.hide.get(DEFAULT_HIDE.len()..), files.protect.get(DEFAULT_PROTECT.len()..)],
-                files.root.is_none(),
-            ),
-            (_, Some(program)) => ([Some(&program.hide[..]), Some(&program.protect[..])], true),
-            (_, None) => continue,
-        };
-        let workspaces = law.agents.iter().filter(|_| in_workspace).filter_map(|agent| agent.workspace.as_ref());
-        let own = domain.kind.own_roots();
-        let roots = own.iter().map(|(_, root, _)| *root).chain(workspaces);
-        for (key, patterns) in ["hide", "protect"].into_iter().zip(lists) {
-            for pattern in patterns.unwrap_or_default() {
-                if let Some(fault) = fault(pattern, roots.clone(), host) {
+        let old = previous.and_then(|previous| previous.domain_named(&domain.name));
+        let old = old.map(|(_, old)| own_patterns(&old.kind)).unwrap_or_default();
+        // In a program's own folders a leading slash is the machine's, so there such a pattern is right.
+        let fixed = domain.kind.fixed_root();
+        let workspaces = law.agents.iter().filter(|_| fixed.is_none()).filter_map(|agent| agent.workspace.as_ref());
+        for ((key, patterns), old) in ["hide", "protect"].into_iter().zip(own_patterns(&domain.kind)).zip(old) {
+            for pattern in patterns.iter().filter(|pattern| !old.contains(pattern)) {
+                if let Some(fault) = fault(pattern, fixed.into_iter().chain(workspaces.clone()), host) {
                     return Err(LawError::new(domain.lines.of(key), format!("{pattern:?} in `{key}` {fault}")));
                 }
             }
         }
     }
     Ok(())
+}
+
+/// Its `hide` and its `protect`, without the defaults.
+fn own_patterns(kind: &Kind) -> [&[String]; 2] {
+    match kind {
+        Kind::Files(files) => [files.hide.get(DEFAULT_HIDE.len()..), files.protect.get(DEFAULT_PROTECT.len()..)]
+            .map(Option::unwrap_or_default),
+        _ => kind.program().map(|program| [&program.hide[..], &program.protect[..]]).unwrap_or_default(),
+    }
 }
 
 fn fault<'a>(pattern: &str, mut roots: impl Iterator<Item = &'a Root>, host: &dyn Host) -> Option<String> {

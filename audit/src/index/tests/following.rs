@@ -70,6 +70,16 @@ fn archived_segments_keep_their_rows_until_a_rebuild_and_come_back() {
 }
 
 #[test]
+fn to_archive_all_that_was_indexed_is_no_cut() {
+    let mut forge = Forge::new(LAW);
+    let mut index = caught_up(forge.act(PAY, 1).sign());
+    fs::remove_file(forge.roll().act(PAY, 2).sign().segment(1)).unwrap();
+    update(&mut index);
+    let warning = warned(&index);
+    assert!(warning.contains("before 2 are archived") && !warning.contains("cut or replaced"), "{warning}");
+}
+
+#[test]
 fn a_log_that_was_cut_or_went_another_way_is_indexed_anew() {
     let (mut forge, mut other) = (Forge::new(LAW), Forge::new(LAW));
     let earlier = fs::read(forge.act(PAY, 1).sign().segment(1)).unwrap();
