@@ -40,7 +40,7 @@ lay_out() (
         printf '%s\n' "$script" | put "share/${pair#*:}"
     done
 
-    for page in README.md ARCHITECTURE.md CHANGELOG.md LICENSE-* docs/*.md docs/*.png specs/*.md; do
+    for page in README.md ARCHITECTURE.md CHANGELOG.md LICENSE-* docs/*.md docs/*.png docs/*.svg specs/*.md; do
         put "share/doc/pawl/$page" <"$page"
     done
 
