@@ -63,8 +63,8 @@ fn each_internal_socket_takes_one_connection() {
 #[test]
 fn the_membrane_exits_if_egress_is_absent() {
     let deployment = Deployment::new(LAW);
-    let output =
-        Command::new(env!("CARGO_BIN_EXE_pawl-membrane")).env("PAWL_HOME", deployment.home.path()).output().unwrap();
+    let mut membrane = Command::new(env!("CARGO_BIN_EXE_pawl-membrane"));
+    let output = membrane.env_clear().env("PAWL_HOME", deployment.home.path()).output().unwrap();
     assert!(!output.status.success() && text(&output).contains("egress.sock"), "{}", text(&output));
 }
 

@@ -65,9 +65,13 @@ fn the_exit_status_and_the_streams_are_the_programs() {
     let output = child.wait_with_output().unwrap();
     assert_eq!((output.status.code(), &output.stdout[..], &output.stderr[..]), (Some(7), &b"IN"[..], &b"err\n"[..]));
 
-    let file = fs::File::create(deployment.path("out")).unwrap();
-    assert!(jailed(&deployment, "me", "echo to a file >/dev/stdout").stdout(file).status().unwrap().success());
-    assert_eq!(fs::read_to_string(deployment.path("out")).unwrap(), "to a file\n");
+    let on_disk = fs::File::create_new(deployment.path("out")).unwrap();
+    let memfd = rustix::fs::memfd_create("out", rustix::fs::MemfdFlags::CLOEXEC).unwrap();
+    for file in [on_disk, tempfile::tempfile_in("/dev/shm").unwrap(), memfd.into()] {
+        let mut command = jailed(&deployment, "me", "echo to a file >/dev/stdout");
+        assert!(command.stdout(file.try_clone().unwrap()).status().unwrap().success());
+        assert_eq!(std::io::read_to_string(file).unwrap(), "to a file\n");
+    }
     let folder = fs::File::open(deployment.home.path()).unwrap();
     assert_eq!(jailed(&deployment, "me", "true").stdin(folder).output().unwrap().status.code(), Some(125));
 

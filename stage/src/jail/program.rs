@@ -94,9 +94,11 @@ fn allow(mut rules: RulesetCreated, plan: &Plan, root: &Root, streams: &[OwnedFd
     // So that /dev/stdout works when it is a file or the operator's terminal. Pipes and sockets need no rule.
     for stream in streams {
         let kind = FileType::from_raw_mode(fstat(stream)?.st_mode);
-        if (kind.is_file() || kind.is_char_device()) && rustix::fs::fcntl_get_seals(stream).is_err() {
+        if kind.is_file() || kind.is_char_device() {
             let is_output = fcntl_getfl(stream)?.intersects(OFlags::WRONLY | OFlags::RDWR);
-            allowed.push((stream.try_clone()?, if is_output { write } else { AccessFs::ReadFile.into() }));
+            let rule = PathBeneath::new(stream, if is_output { write } else { AccessFs::ReadFile.into() });
+            // Nor does a memfd, for which the kernel refuses one. A missing rule can only deny.
+            let _ = (&mut rules).add_rule(rule);
         }
     }
     for (entry, rights) in allowed {
