@@ -143,7 +143,8 @@ fn the_same_holds_with_socket_buffers_at_their_minimum() {
 #[test]
 #[ignore = "needs root: make test-full"]
 fn a_membrane_that_stalls_behind_a_full_socket_causes_no_mismatch() {
-    let deployment = Deployment::new(&ample_law());
+    // Under this brake a batch sets out whole, and so fills the socket.
+    let deployment = Deployment::new(&ample_law().replace("[agent.me]", "[agent.me]\nunattended = 10_000"));
     let (up, mut client) = (deployment.up(), deployment.client());
     shrink_socket_buffers(&up);
     up.signal(Stage::Actuator, Signal::SIGSTOP);
