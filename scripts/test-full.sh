@@ -50,7 +50,10 @@ run() {
     codex) system_toolchains && apt_install ip:iproute2 && use_npm codex && as_root "$script" "$programs" "$npm_folder" ;;
     # It syncs some ten thousand times, so it works in memory.
     every-byte) TMPDIR=/dev/shm "$pipeline_tests" --ignored --nocapture every_flipped_byte ;;
-    old-kernel) apt_install qemu-system-x86_64:qemu-system-x86 busybox:busybox && "$script" "$programs" "$pipeline_tests" ;;
+    old-kernel)
+        apt_install qemu-system-x86_64:qemu-system-x86 busybox:busybox setpriv:util-linux &&
+            "$script" "$programs" "$pipeline_tests"
+        ;;
     mcp-clients) "$script" "$programs" ;;
     mcp-conformance) apt_install pgrep:procps && "$script" "$programs" ;;
     servers) system_toolchains && apt_install curl:curl && "$script" "$programs" ;;

@@ -32,11 +32,15 @@ abi=$(landlock-abi)
 echo "old-kernel: Linux $(uname -r), Landlock ABI $abi"
 [ "$abi" = 2 ]
 
+as_ordinary() {
+    HOME=/tmp USER=ordinary real-setpriv --reuid 1000 --regid 1000 --clear-groups sh -c "$1"
+}
+
 # Of the jail's tests, those that need no more than busybox.
 jails='commands::walls::no_listener commands::walls::a_jailed commands::hiding::a_secret commands::hiding::the_index
     commands::changes::what_someone commands::changes::nothing_protected commands::changes::with_write
     commands::limits::a_timeout commands::limits::processes run::writing::a_persons run::writing::the_agent'
-su ordinary -c "pipeline --color never confinement:: files:: $(printf %s "$jails" | tr '\n' ' ')" | tee /tmp/results
+as_ordinary "pipeline --color never confinement:: files:: $(printf %s "$jails" | tr '\n' ' ')" | tee /tmp/results
 grep -q '^test result: ok\. [1-9]' /tmp/results
-su ordinary -c '/checkout/scripts/demo.sh /programs >/dev/null'
+as_ordinary '/checkout/scripts/demo.sh /programs >/dev/null'
 echo 'old-kernel: all passed'

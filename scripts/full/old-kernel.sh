@@ -30,6 +30,8 @@ fetch_kernel() {
 mkdir -p "$root/bin" "$root/etc" "$root/proc" "$root/dev" "$root/tmp" "$root/sys" "$root/usr"
 cp "$(command -v busybox)" "$root/bin/busybox"
 ln -s busybox "$root/bin/sh"
+# Not every build of busybox has su, and its own setpriv cannot change the user.
+cp "$(command -v setpriv)" "$root/bin/real-setpriv"
 mkdir "$root/modules"
 cp "$kernel"/*.ko "$root/modules"
 echo "$modules" >"$root/modules/order"
@@ -41,7 +43,7 @@ copy_programs "$programs" "$root/programs"
 # The tests have the programs' path compiled in.
 mkdir -p "$root$(dirname "$programs")"
 ln -s /programs "$root$programs"
-ldd "$root/bin/busybox" "$root/bin/pipeline" "$root/programs/pawl" 2>/dev/null |
+ldd "$root/bin/busybox" "$root/bin/real-setpriv" "$root/bin/pipeline" "$root/programs/pawl" 2>/dev/null |
     sed -n 's/^[[:space:]][^/]*\(\/[^ ]*\) (0x.*/\1/p' | sort -u | xargs cp --dereference --parents -t "$root"
 chmod -R a+rX "$root"
 (cd "$root" && find . | busybox cpio -o -H newc) >"$scratch/initramfs"
