@@ -1,8 +1,7 @@
 //! A pattern's leading slash is its root, so one that is written as a path of the machine would cover nothing.
 
 use super::LawError;
-use crate::kinds::Kind;
-use crate::kinds::files::{DEFAULT_HIDE, DEFAULT_PROTECT};
+use crate::kinds::files::Cover;
 use crate::{Host, Law, Root, Sealed};
 use std::path::Path;
 
@@ -11,12 +10,12 @@ use std::path::Path;
 pub(super) fn check(law: &Sealed, previous: Option<&Law>, host: &dyn Host) -> Result<(), LawError> {
     for domain in &law.domains {
         let old = previous.and_then(|previous| previous.domain_named(&domain.name));
-        let old = old.map(|(_, old)| own_patterns(&old.kind)).unwrap_or_default();
         // In a program's own folders a leading slash is the machine's, so there such a pattern is right.
         let fixed = domain.kind.fixed_root();
         let workspaces = law.agents.iter().filter(|_| fixed.is_none()).filter_map(|agent| agent.workspace.as_ref());
-        for ((key, patterns), old) in ["hide", "protect"].into_iter().zip(own_patterns(&domain.kind)).zip(old) {
-            for pattern in patterns.iter().filter(|pattern| !old.contains(pattern)) {
+        for (key, cover) in [("hide", Cover::Hidden), ("protect", Cover::Protected)] {
+            let old = old.map(|(_, old)| old.kind.own_patterns(cover)).unwrap_or_default();
+            for pattern in domain.kind.own_patterns(cover).iter().filter(|pattern| !old.contains(pattern)) {
                 if let Some(fault) = fault(pattern, fixed.into_iter().chain(workspaces.clone()), host) {
                     return Err(LawError::new(domain.lines.of(key), format!("{pattern:?} in `{key}` {fault}")));
                 }
@@ -24,15 +23,6 @@ pub(super) fn check(law: &Sealed, previous: Option<&Law>, host: &dyn Host) -> Re
         }
     }
     Ok(())
-}
-
-/// Its `hide` and its `protect`, without the defaults.
-fn own_patterns(kind: &Kind) -> [&[String]; 2] {
-    match kind {
-        Kind::Files(files) => [files.hide.get(DEFAULT_HIDE.len()..), files.protect.get(DEFAULT_PROTECT.len()..)]
-            .map(Option::unwrap_or_default),
-        _ => kind.program().map(|program| [&program.hide[..], &program.protect[..]]).unwrap_or_default(),
-    }
 }
 
 fn fault<'a>(pattern: &str, mut roots: impl Iterator<Item = &'a Root>, host: &dyn Host) -> Option<String> {

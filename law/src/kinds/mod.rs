@@ -12,7 +12,7 @@ mod text;
 use crate::draft::table::{Table, suggestion};
 use crate::{Agent, Change, Denial, Host, LawError, Root, Tool};
 use command::CommandDomain;
-use files::FilesDomain;
+use files::{Cover, DEFAULT_HIDE, DEFAULT_PROTECT, FilesDomain};
 use frame::FrameDomain;
 use https::{HttpsDomain, Route};
 use mcp::{McpDomain, Server};
@@ -241,6 +241,17 @@ impl Kind {
             Self::Mcp(mcp) => mcp.program(),
             _ => None,
         }
+    }
+
+    /// Its `hide` or its `protect` as the operator wrote it, without the defaults.
+    pub fn own_patterns(&self, cover: Cover) -> &[String] {
+        let own = match (self, cover) {
+            (Self::Files(files), Cover::Hidden) => files.hide.get(DEFAULT_HIDE.len()..),
+            (Self::Files(files), Cover::Protected) => files.protect.get(DEFAULT_PROTECT.len()..),
+            (_, Cover::Hidden) => self.program().map(|program| &program.hide[..]),
+            (_, Cover::Protected) => self.program().map(|program| &program.protect[..]),
+        };
+        own.unwrap_or_default()
     }
 
     /// Where the outbound process sends its traffic.

@@ -14,7 +14,7 @@ pub use survey::Survey;
 
 use credentials::{Credential, Tool};
 use pawl_law::kinds::Kind;
-use pawl_law::kinds::files::{Anchor, Cover, DEFAULT_HIDE, DEFAULT_PROTECT, Layer, Rules};
+use pawl_law::kinds::files::{Anchor, Cover, Layer, Rules};
 use pawl_law::{Domain, Folder, Law, LawError, Way};
 use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
@@ -148,12 +148,7 @@ impl Refusal<'_> {
             matches!(domain.kind, Kind::Files(_)) && domain.kind.root(agent).is_some_and(|own| own.path == root.path)
         };
         let domain = domain.or_else(|| self.law.grants(agent).find(holds_workspace));
-        let own = match (domain.map(|domain| &domain.kind), cover) {
-            (Some(Kind::Files(files)), Cover::Hidden) => files.hide.get(DEFAULT_HIDE.len()..),
-            (Some(Kind::Files(files)), Cover::Protected) => files.protect.get(DEFAULT_PROTECT.len()..),
-            (kind, Cover::Hidden) => kind.and_then(Kind::program).map(|command| &command.hide[..]),
-            (kind, Cover::Protected) => kind.and_then(Kind::program).map(|command| &command.protect[..]),
-        };
+        let own = domain.map(|domain| domain.kind.own_patterns(cover));
         let patterns = Vec::from_iter(own.unwrap_or_default().iter().cloned().chain(added));
         let place =
             domain.map_or("grant it a `files` domain with".into(), |own| format!("in [domain.{}] put", own.name));
