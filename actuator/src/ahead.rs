@@ -3,7 +3,7 @@
 use crate::core::Reading;
 use bytes::Bytes;
 use pawl_abi::bounds::{AHEAD_BYTES_MAX, AHEAD_REQUEST_BYTES_MIN};
-use pawl_abi::wire::{Ahead, Discard};
+use pawl_abi::wire::{Ahead, Discard, NO_AGENT};
 use pawl_law::Law;
 use pawl_stage::Fault;
 use std::collections::BTreeMap;
@@ -14,24 +14,25 @@ pub(crate) struct Unread(Ahead, Bytes);
 impl Unread {
     pub fn read(self, law: &Law) -> (u64, Reading) {
         let Self(Ahead { number, agent }, request) = self;
-        (number, Reading::of(law, agent.try_into().unwrap_or(u32::MAX), &request, || request.clone()))
+        (number, Reading::of(law, agent.try_into().unwrap_or(NO_AGENT), &request, || request.clone()))
     }
 }
 
 #[derive(Default)]
-pub(crate) struct Kept {
+pub(crate) struct Readings {
     /// By number: its size and, from its reading until its parcel, what it means.
     requests: BTreeMap<u64, (usize, Option<Reading>)>,
     bytes: usize,
 }
 
-impl Kept {
+impl Readings {
     pub fn add(&mut self, ahead: Ahead, request: Bytes) -> Result<Unread, Fault> {
-        self.bytes += request.len().max(AHEAD_REQUEST_BYTES_MIN);
+        let bytes = request.len().max(AHEAD_REQUEST_BYTES_MIN);
+        self.bytes += bytes;
         if self.bytes > AHEAD_BYTES_MAX || self.requests.contains_key(&ahead.number) {
             return Err(Fault::protocol("a request sent ahead twice, or past the bound"));
         }
-        self.requests.insert(ahead.number, (request.len().max(AHEAD_REQUEST_BYTES_MIN), None));
+        self.requests.insert(ahead.number, (bytes, None));
         Ok(Unread(ahead, request))
     }
 
@@ -57,8 +58,8 @@ mod tests {
 
     #[test]
     fn it_keeps_no_more_than_the_bound_and_a_discard_frees_it() {
-        let (mut kept, request) = (Kept::default(), Bytes::from(vec![0; REQUEST_BYTES_MAX]));
-        let add = |kept: &mut Kept, number| kept.add(Ahead { number, agent: 0 }, request.clone()).is_ok();
+        let (mut kept, request) = (Readings::default(), Bytes::from(vec![0; REQUEST_BYTES_MAX]));
+        let add = |kept: &mut Readings, number| kept.add(Ahead { number, agent: 0 }, request.clone()).is_ok();
         let most = (AHEAD_BYTES_MAX / REQUEST_BYTES_MAX) as u64;
         assert!((1..=most).all(|number| add(&mut kept, number)));
         kept.discard(Discard { first: 2, count: 2 });

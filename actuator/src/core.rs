@@ -1,6 +1,6 @@
 //! The actuator's checks. It trusts no other stage, only its keys and the law. No I/O.
 
-use crate::ahead::Kept;
+use crate::ahead::Readings;
 use crate::rulings::Rulings;
 use bytes::Bytes;
 use pawl_abi::bounds::{BATCH_REQUESTS_MAX, RESULT_BYTES_MAX, SUMMARY_BYTES_MAX, TURN_BYTES_MAX};
@@ -93,7 +93,7 @@ pub(crate) struct Core<'a> {
     /// Frames since the start. It must equal the membrane's counter.
     frames: u64,
     pub rulings: Rulings<'a>,
-    pub ahead: Kept,
+    pub ahead: Readings,
 }
 
 impl<'a> Core<'a> {
@@ -115,7 +115,7 @@ impl<'a> Core<'a> {
         };
         put(to_gate, &sent, &[]);
         let (chain, rulings) = (Chain::new(&setting.key, &sent), Rulings::new(law, nonce, &restraints));
-        Self { law, chain, sent, engagement: history.engagement, frames: 0, rulings, ahead: Kept::default() }
+        Self { law, chain, sent, engagement: history.engagement, frames: 0, rulings, ahead: Readings::default() }
     }
 
     /// Takes a forfeit that the shield vouches for, and appends its record.

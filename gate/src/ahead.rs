@@ -38,28 +38,32 @@ impl Ahead {
 
     /// If the lawful requests of `submission` are large and there is room, sends them, and waits until the actuator has read them.
     pub(crate) async fn send(shared: &Rc<RefCell<Self>>, submission: &mut Submission) -> Option<Sent> {
-        let goes = |request: &Request| request.bytes.len() >= AHEAD_REQUEST_BYTES_MIN;
-        let bytes = submission.requests.iter().filter(|request| goes(request)).map(|request| request.bytes.len()).sum();
+        let requests = submission.requests.iter_mut().filter(|request| request.bytes.len() >= AHEAD_REQUEST_BYTES_MIN);
+        let requests = Vec::from_iter(requests);
+        let bytes = requests.iter().map(|request| request.bytes.len()).sum();
         if bytes <= PIECE_BYTES_MAX || shared.borrow().bytes + bytes > AHEAD_BYTES_MAX {
             return None;
         }
-        shared.borrow_mut().bytes += bytes;
-        let (first, mut readings) = (shared.borrow().last_number + 1, Vec::new());
-        for request in submission.requests.iter_mut().filter(|request| goes(request)) {
-            let (Self { lane, driver, last_number, unread, .. }, (read, reading)) =
-                (&mut *shared.borrow_mut(), oneshot::channel());
-            *last_number += 1;
-            request.ahead = *last_number;
-            lane.push(&wire::Ahead { number: request.ahead, agent: submission.agent.into() }, request.bytes.clone());
-            unread.insert(request.ahead, read);
-            readings.push(reading);
-            driver.wake_by_ref();
-        }
-        let sent = Sent { ahead: shared.clone(), numbers: Discard { first, count: readings.len() as u64 }, bytes };
+        let numbers = Discard { first: shared.borrow().last_number + 1, count: requests.len() as u64 };
+        let queue = |request| shared.borrow_mut().queue(submission.agent, request);
+        let readings = Vec::from_iter(requests.into_iter().map(queue));
+        let sent = Sent { ahead: shared.clone(), numbers, bytes };
         for reading in readings {
             let _ = reading.await;
         }
         Some(sent)
+    }
+
+    /// Numbers `request` and puts it in the lane. The result ends once the actuator has read it.
+    fn queue(&mut self, agent: u32, request: &mut Request) -> oneshot::Receiver<()> {
+        let (read, reading) = oneshot::channel();
+        self.last_number += 1;
+        self.bytes += request.bytes.len();
+        request.ahead = self.last_number;
+        self.lane.push(&wire::Ahead { number: request.ahead, agent: agent.into() }, request.bytes.clone());
+        self.unread.insert(request.ahead, read);
+        self.driver.wake_by_ref();
+        reading
     }
 
     /// Takes the actuator's word that it has read the request `number`.

@@ -116,14 +116,7 @@ impl Index {
         self.stale.append(&mut self.closed);
         while !self.stale.is_empty() {
             while !self.stale.is_empty() {
-                let known = std::mem::take(&mut self.stale).into_iter().filter(|path| self.folders.contains_key(path));
-                let paths = Vec::from_iter(known.map(PathBuf::from));
-                let mut rest = paths.as_slice();
-                while !rest.is_empty() {
-                    for scan in scanner.scan_some(rest)? {
-                        hides |= rest.split_off_first().is_some_and(|path| self.take(guard, path, scan));
-                    }
-                }
+                hides |= self.read_stale(&scanner)?;
             }
             let listings = || self.folders.values();
             let mut aliases = Aliases::new(Cover::Hidden);
@@ -146,6 +139,22 @@ impl Index {
             false => Ok(hides),
             true => Err(io::Error::other("it cannot be listed, or holds too many entries")),
         }
+    }
+
+    /// Reads the folders that are stale now, which may make those within them so. Says whether any holds something hidden.
+    fn read_stale(&mut self, scanner: &Scanner<'_>) -> io::Result<bool> {
+        let known = std::mem::take(&mut self.stale).into_iter().filter(|path| self.folders.contains_key(path));
+        let paths = Vec::from_iter(known.map(PathBuf::from));
+        let (mut rest, mut hides) = (paths.as_slice(), false);
+        while !rest.is_empty() {
+            let scans = scanner.scan_some(rest)?;
+            let scanned;
+            (scanned, rest) = rest.split_at(scans.len());
+            for (path, scan) in scanned.iter().zip(scans) {
+                hides |= self.take(scanner.guard, path, scan);
+            }
+        }
+        Ok(hides)
     }
 
     /// Takes a folder's new listing, and says whether it holds something hidden.
